@@ -1,0 +1,1 @@
+"""A self-made CA and serving certificate for an admission webhook."""

@@ -1,0 +1,1 @@
+"""Records manual edits to the resources that Argo CD tracks."""

@@ -1,0 +1,1 @@
+"""Argo CD's own rules: what it tracks, ignores and has applied."""

@@ -1,0 +1,99 @@
+"""ignoreDifferences, in its three forms."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from typing import Any
+
+import jq
+from msgspec import Struct
+
+from webhook.fields.document import Document, Json, same
+from webhook.fields.paths import Path
+from webhook.model.resource import Resource
+
+# jq can't be interrupted, so a builtin that can loop, grow without bound, stop the process or read its
+# surroundings is never run. An expression may use these words alone.
+_SAFE_WORDS = frozenset(
+    "select test startswith endswith contains inside has in not and or if then elif else end true false null empty "
+    "any all map length type keys index first last objects arrays strings numbers booleans nulls values scalars "
+    "iterables ascii_downcase ascii_upcase ltrimstr rtrimstr split tostring tonumber to_entries IN try catch".split()
+)
+_STRING = re.compile(r'"(?:[^"\\]|\\[^(])*"')
+_WORD = re.compile(r"(?<![.\w])[A-Za-z_]\w*")
+_LONGEST_EXPRESSION = 2000
+
+
+class IgnoreRule(Struct, rename="camel", frozen=True, gc=False):
+    group: str = ""
+    kind: str = ""
+    name: str = ""
+    namespace: str = ""
+    json_pointers: tuple[str, ...] | None = None
+    jq_path_expressions: tuple[str, ...] | None = None
+    managed_fields_managers: tuple[str, ...] | None = None
+
+    def applies_to(self, resource: Resource) -> bool:
+        return (
+            fnmatchcase(resource.kind, self.kind)
+            and fnmatchcase(resource.group, self.group)
+            and self.name in ("", resource.meta.name)
+            and self.namespace in ("", resource.meta.namespace)
+        )
+
+
+class Ignored:
+    """Tells which differences between two versions of an object Argo CD would not see."""
+
+    def __init__(self, rules: Sequence[IgnoreRule], old: Resource | None, new: Resource) -> None:
+        pointers = [pointer for rule in rules for pointer in rule.json_pointers or ()]
+        expressions = [expression for rule in rules for expression in rule.jq_path_expressions or ()]
+        compiled = [_compile(expression) for expression in expressions]
+        # An expression that was not run may cover any field.
+        self.is_complete = None not in compiled
+        programs = [program for program in compiled if program is not None]
+        trusted = {manager for rule in rules for manager in rule.managed_fields_managers or ()}
+        self._trusted = [entry for entry in new.managers if entry.manager in trusted]
+        self._views = None
+        if pointers or programs:
+            self._views = [Document(_view(version, pointers, programs) if version else {}) for version in (old, new)]
+
+    def covers(self, path: Path, unit: Path) -> bool:
+        if any(entry.claims(unit) for entry in self._trusted):
+            return True
+        return self._views is not None and same(self._views[0].get(path), self._views[1].get(path))
+
+
+@lru_cache(maxsize=128)  # compiling takes milliseconds
+def _compile(expression: str) -> Any:
+    code = _STRING.sub(" ", expression)
+    if len(expression) > _LONGEST_EXPRESSION or set('"*$@#') & set(code) or code.count("..") > 1:
+        return None
+    if not _SAFE_WORDS.issuperset(_WORD.findall(code)):
+        return None
+    try:
+        return jq.compile(f"del({expression})")
+    except ValueError:
+        return None
+
+
+def _view(resource: Resource, pointers: list[str], programs: list[Any]) -> Json:
+    value = resource.whole()
+    for pointer in pointers:
+        _remove(value, pointer)
+    for program in programs:
+        # Argo CD too skips an expression that fails on this object.
+        with suppress(ValueError, StopIteration):
+            result = program.input_value(value).first()
+            value = result if isinstance(result, dict) else {}
+    return value
+
+
+def _remove(node: Any, pointer: str) -> None:
+    with suppress(LookupError, TypeError, ValueError):
+        *parents, last = (part.replace("~1", "/").replace("~0", "~") for part in pointer.split("/")[1:])
+        for part in parents:
+            node = node[int(part) if isinstance(node, list) else part]
+        del node[int(last) if isinstance(node, list) else last]

@@ -1,0 +1,101 @@
+"""Which Application an object belongs to, decided as Argo CD decides it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from webhook.argo.application import Application
+from webhook.argo.config import OLDEST_SUPPORTED, ArgoConfig
+from webhook.argo.ignore import IgnoreRule
+from webhook.model import names
+from webhook.model.resource import Resource
+
+_INSTALLATION_ID = "argocd.argoproj.io/installation-id"
+_USUAL_LABELS = ("argocd.argoproj.io/instance", "app.kubernetes.io/instance")
+_DEFAULTS = ArgoConfig()
+
+
+class Tracked(NamedTuple):
+    # As the tracking id spells it: `name`, or `namespace_name` outside Argo CD's namespace.
+    app_name: str
+    # The object's namespace, or for a cluster-scoped object its Application's destination.
+    namespace: str
+    # None where a remote Argo CD has it, or it was deleted.
+    app: Application | None
+
+
+@dataclass
+class Installation:
+    """What is known of the Argo CD that manages this cluster."""
+
+    namespace: str = "argocd"
+    config: ArgoConfig | None = None
+    version: tuple[int, int] | None = None
+    # By `namespace/name`.
+    apps: Mapping[str, Application] = field(default_factory=dict)
+
+    @property
+    def is_too_old(self) -> bool:
+        return self.version is not None and self.version < OLDEST_SUPPORTED
+
+    @property
+    def tracking_method(self) -> str:
+        default = "label" if self.version and self.version < (3, 0) else "annotation"
+        return (self.config and self.config.tracking_method) or default
+
+    def app(self, instance: str) -> Application | None:
+        return self.apps.get(instance.replace("_", "/", 1) if "_" in instance else f"{self.namespace}/{instance}")
+
+    def instance_name(self, app: Application) -> str:
+        return app.name if app.namespace == self.namespace else f"{app.namespace}_{app.name}"
+
+    def ignore_rules(self, app: Application | None, resource: Resource) -> list[IgnoreRule]:
+        rules = (self.config or _DEFAULTS).ignore + (app.ignore if app else ())
+        return [rule for rule in rules if rule.applies_to(resource)]
+
+    def track(self, resource: Resource) -> Tracked | str:
+        """The object's Application, or why it has none."""
+        found = self._by_label(resource) if self.tracking_method == "label" else self._by_annotation(resource)
+        if isinstance(found, str):
+            # A remote Argo CD may track by label, and there is no argocd-cm to say so.
+            guess = self._by_label(resource) if self.config is None else found
+            if isinstance(guess, str):
+                return found
+            found = guess
+        annotations = resource.annotations
+        if annotations.get("argocd.argoproj.io/hook", "Skip") != "Skip":
+            return "it is a sync hook"
+        if annotations.get("helm.sh/hook", "crd-install") != "crd-install":
+            return "it is a Helm hook"
+        cluster = found.app.destination_server if found.app else ""
+        if (self.config or _DEFAULTS).excludes(resource.group, resource.kind, cluster):
+            return "Argo CD excludes its kind"
+        return found
+
+    def _by_annotation(self, resource: Resource) -> Tracked | str:
+        tracking_id = resource.annotations.get(names.TRACKING_ID)
+        if tracking_id is None:
+            return "it has no tracking id"
+        wanted = self.config and self.config.installation_id
+        if wanted and resource.annotations.get(_INSTALLATION_ID) != wanted:
+            return "it belongs to another installation of Argo CD"
+        instance, _, rest = tracking_id.partition(":")
+        group_kind, _, rest = rest.partition(":")
+        namespace, _, name = rest.partition("/")
+        meta = resource.meta
+        if group_kind != f"{resource.group}/{resource.kind}" or name != meta.name or meta.namespace not in ("", namespace):
+            return "its tracking id names another object"
+        return Tracked(instance, namespace, self.app(instance))
+
+    def _by_label(self, resource: Resource) -> Tracked | str:
+        keys = (self.config.label_key,) if self.config else _USUAL_LABELS
+        instance = next((resource.labels[key] for key in keys if key in resource.labels), None)
+        if instance is None:
+            return "it has no instance label"
+        # Helm charts set the same label, and controllers copy it to children.
+        app, meta = self.app(instance), resource.meta
+        is_listed = app is not None and app.lists(resource.group, resource.kind, meta.namespace, meta.name)
+        is_written = (app is not None or self.config is None) and any(entry.is_argo for entry in resource.managers)
+        if not (is_listed or is_written):
+            return "Argo CD did not put its instance label there"
+        return Tracked(instance, meta.namespace or (app.destination_namespace if app else ""), app)

@@ -1,0 +1,1 @@
+"""Pure functions of a review, the settings, cached cluster facts and the time."""

@@ -1,0 +1,1 @@
+"""Paths, field sets and diffs over JSON values."""

@@ -1,0 +1,1 @@
+"""The data that driftstamp reads and stores."""

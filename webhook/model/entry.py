@@ -1,0 +1,58 @@
+"""A history entry: the spec of a ManualEdit. docs/formats.md describes it."""
+
+from typing import Literal
+
+from msgspec import Struct, field
+
+from webhook.model.record import Change
+from webhook.model.resource import Resource
+
+Action = Literal["Edit", "Scale", "Delete", "Routine", "Denial", "Unlock", "Lock", "ModeChange", "Accept", "Surface"]
+
+
+class Target(Struct, rename="camel", omit_defaults=True):
+    api_version: str
+    kind: str
+    name: str
+    namespace: str = ""
+    uid: str = ""
+    # The version that the write was made against.
+    resource_version: str = ""
+    resource: str = ""
+
+    @classmethod
+    def of(cls, resource: Resource, plural: str = "") -> "Target":
+        meta = resource.meta
+        return cls(
+            resource.api_version, resource.kind, meta.name, meta.namespace, meta.uid, meta.resource_version, plural
+        )
+
+    @property
+    def group(self) -> str:
+        return self.api_version.rpartition("/")[0]
+
+    def __str__(self) -> str:
+        return f"{self.kind.lower()}/{self.name}"
+
+
+class Entry(Struct, rename="camel", omit_defaults=True):
+    action: Action
+    time: str
+    user: str
+    target: Target
+    identity: str = ""
+    manager: str = ""
+    app: str = ""
+    mode: str = ""
+    changes: list[Change] = field(default_factory=list)
+    # How many more changes there were than are listed.
+    dropped: int = 0
+    # Block mode denies this, or would.
+    blockable: bool = False
+    shared: bool = False
+    # Who was behind the Argo CD UI.
+    person: str = ""
+    reason: str = ""
+    outcome: Literal["", "Confirmed", "Unconfirmed"] = ""
+    # Why it is unconfirmed.
+    note: str = ""

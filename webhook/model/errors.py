@@ -1,0 +1,2 @@
+class InputError(Exception):
+    """Something that a user gave is wrong. The message names it and is fit to show as it is."""

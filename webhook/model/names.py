@@ -1,0 +1,26 @@
+"""Names that are stored in clusters. Users depend on them."""
+
+from webhook.fields.paths import fields
+
+GROUP = "driftstamp.dev"
+API_VERSION = "driftstamp.dev/v1alpha1"
+
+MODE_LABEL = "driftstamp.dev/mode"
+DRIFTED_LABEL = "driftstamp.dev/drifted"
+RECORD = "driftstamp.dev/record"
+MARKER = "driftstamp.dev/summary"
+# Asks the webhook to change the record. The webhook removes it, so it is never stored.
+REQUEST = "driftstamp.dev/request"
+OWN_MANAGER = "driftstamp"
+
+LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+TRACKING_ID = "argocd.argoproj.io/tracking-id"
+ARGO_MANAGER = "argocd-controller"
+# The second name is the default manager of the requests that Argo CD sends without one.
+ARGO_MANAGERS = frozenset({ARGO_MANAGER, "argocd-application-controller"})
+
+METADATA = "f:metadata"
+ANNOTATIONS = fields("metadata", "annotations")
+LABELS = fields("metadata", "labels")
+MARKER_PATH = (*ANNOTATIONS, *fields(MARKER))
+STAMP_PATHS = (MARKER_PATH, (*ANNOTATIONS, *fields(RECORD)), (*LABELS, *fields(DRIFTED_LABEL)))

@@ -1,0 +1,131 @@
+"""The record: an object's live drift, as stored in its annotation. docs/formats.md describes it."""
+
+from functools import cached_property
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from webhook.fields import paths
+from webhook.fields.diff import Difference
+from webhook.fields.document import ABSENT, Document, same
+from webhook.fields.paths import Path
+from webhook.model import names
+from webhook.model.resource import Resource
+
+VERSION = 1
+
+Op = Literal["add", "replace", "remove", "reorder"]
+
+
+class Change(Struct, omit_defaults=True, dict=True):
+    path: str
+    op: Op
+    old: Any = ABSENT
+    new: Any = ABSENT
+    user: str = ""
+    manager: str = ""
+    time: str = ""
+    # Why the field is not handed to Argo CD.
+    held: str = ""
+    # Why the values are left out.
+    omitted: Literal["", "sensitive", "size"] = ""
+    shared: bool = False
+    # Others whose edits are part of this value.
+    earlier: tuple[str, ...] = ()
+    # Git declares the field, so a sync reverts it whether or not it is held.
+    declared: bool = False
+    # How many steps of the path lead to what the hand-over wrote into last-applied.
+    graft: int = 0
+
+    @cached_property
+    def steps(self) -> Path:
+        return paths.parse(self.path)
+
+    @classmethod
+    def of(cls, difference: Difference, user: str = "", manager: str = "", time: str = "") -> "Change":
+        steps, old, new, reordered = difference
+        op: Op = "reorder" if reordered else "add" if old is ABSENT else "remove" if new is ABSENT else "replace"
+        if reordered:
+            old, new = ([paths.spell((step,)) for step in order] for order in (old, new))
+        change = cls(paths.spell(steps), op, old, new, user, manager, time)
+        change.steps = steps
+        return change
+
+    def copy(self) -> "Change":
+        twin = self.__copy__()  # type: ignore[attr-defined]
+        twin.steps = self.steps
+        return twin  # type: ignore[no-any-return]
+
+    def omit_values(self, why: Literal["sensitive", "size"]) -> None:
+        self.old = self.new = ABSENT
+        self.omitted = self.omitted or why
+
+    @property
+    def adds_item(self) -> bool:
+        return self.op == "add" and self.steps[-1][0] != "f"
+
+    def shows_in(self, content: Document) -> bool:
+        """Whether the field is still as the editor left it, as far as the kept values tell."""
+        if self.op == "reorder" and not self.omitted:
+            order = item_steps(self.new)
+            present = content.order(self.steps, order)
+            remaining = set(present)
+            return present == [step for step in order if step in remaining] and len(present) > 1
+        value = content.get(self.steps)
+        if self.op == "remove" or value is ABSENT:
+            return self.op == "remove" and value is ABSENT
+        # The API server and controllers fill in an added item, and it is still the editor's item.
+        return bool(self.omitted) or self.adds_item or same(value, self.new)
+
+
+class Dropped(Struct, omit_defaults=True):
+    """Changes that the record had no room to list."""
+
+    count: int
+    declared: int = 0
+    managers: tuple[str, ...] = ()
+
+
+class Record(Struct, omit_defaults=True):
+    v: int
+    uid: str
+    changes: list[Change]
+    app: str = ""
+    # The Application's destination namespace, for a cluster-scoped object.
+    destination: str = ""
+    dropped: Dropped | None = None
+    # The marker was set with this record. If it is gone, a sync has happened.
+    marked: bool = False
+    # What the hand-over had to make, and so must remove again.
+    made: tuple[Literal["applyEntry", "lastApplied"], ...] = ()
+
+
+_decode = msgspec.json.Decoder(Record).decode
+encode = msgspec.json.Encoder().encode
+
+
+def item_steps(spelled: list[str]) -> list[str]:
+    return [paths.parse(item)[0] for item in spelled]
+
+
+def stored_record(resource: Resource) -> Record | None:
+    """The object's own record: not one copied from another object, and not one that can't be read."""
+    if names.DRIFTED_LABEL not in resource.labels or names.RECORD not in resource.annotations:
+        return None
+    try:
+        record = _decode(resource.annotations[names.RECORD])
+        is_sound = all(map(_is_sound, record.changes))
+    except (ValueError, TypeError, RecursionError):
+        return None
+    return record if is_sound and record.v == VERSION and record.uid == resource.meta.uid else None
+
+
+def _is_sound(change: Change) -> bool:
+    if not 0 <= change.graft <= len(change.steps) or change.steps[0][0] != "f":
+        return False
+    if change.omitted:
+        return True
+    if change.op == "reorder":
+        return bool(item_steps(change.old) and item_steps(change.new))
+    return (change.old is ABSENT) == (change.op == "add") and (change.new is ABSENT) == (change.op == "remove")

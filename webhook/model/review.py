@@ -1,0 +1,82 @@
+"""An AdmissionReview request."""
+
+import msgspec
+from msgspec import Struct, field
+
+from webhook.model import ownership
+from webhook.model.errors import InputError
+from webhook.model.resource import RawObject, Resource
+
+
+class UserInfo(Struct):
+    username: str
+    groups: list[str] | None = None
+
+
+class ResourceType(Struct):
+    group: str = ""
+    version: str = ""
+    resource: str = ""
+
+
+class Options(Struct, rename="camel"):
+    field_manager: str = ""
+
+
+class Request(Struct, rename="camel"):
+    uid: str
+    operation: str
+    user_info: UserInfo
+    resource: ResourceType = field(default_factory=ResourceType)
+    sub_resource: str = ""
+    namespace: str = ""
+    object: RawObject | None = None
+    old_object: RawObject | None = None
+    options: Options | None = None
+    dry_run: bool | None = False
+
+
+class _Envelope(Struct):
+    request: Request
+
+
+_decode = msgspec.json.Decoder(_Envelope).decode
+_OBJECTS_OF = {"CREATE": ("object",), "UPDATE": ("object", "oldObject"), "DELETE": ("oldObject",), "CONNECT": ()}
+
+
+class Review:
+    """`old` and `new` are one and the same object for a creation or a deletion."""
+
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        self.operation = request.operation
+        self.user = request.user_info.username
+        self.groups = request.user_info.groups or []
+        self.dry_run = bool(request.dry_run)
+        self.is_scale = request.sub_resource == "scale"
+        self.old = self.new = Resource(request.old_object or request.object or {})
+        if request.old_object and request.object:
+            self.new = Resource(request.object)
+            self.new.share_with(self.old)
+        self.declared_manager = request.options.field_manager if request.options else ""
+        # Without the option, the API server names the manager after the client's user agent.
+        self.manager = self.declared_manager or (
+            entry.manager if (entry := ownership.writer(self.old, self.new)) else ""
+        )
+
+
+def parse_review(body: bytes) -> Review:
+    if not body:
+        raise InputError("the body is empty; expected an AdmissionReview")
+    try:
+        request = _decode(body).request
+        if request.operation not in _OBJECTS_OF:
+            raise InputError(f"request.operation must be one of {', '.join(_OBJECTS_OF)}")
+        for name in _OBJECTS_OF[request.operation]:
+            if not (request.object if name == "object" else request.old_object):
+                raise InputError(f"request.{name} is missing, and {request.operation} needs it")
+        return Review(request)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"not an AdmissionReview: {error}") from None
+    except RecursionError:
+        raise InputError("the review is nested too deeply") from None

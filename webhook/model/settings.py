@@ -1,0 +1,188 @@
+"""The settings file. docs/settings.md describes it."""
+
+from importlib import resources
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar, get_args
+
+import msgspec
+from msgspec import Meta, Struct, field
+from ruamel.yaml import YAML, YAMLError
+
+from webhook.fields import paths
+from webhook.model.errors import InputError
+from webhook.model.times import duration
+
+Mode = Literal["off", "audit", "surface", "block"]
+MODES: tuple[Mode, ...] = get_args(Mode)
+
+Positive = Annotated[int, Meta(gt=0)]
+Word = Annotated[str, Meta(min_length=1)]
+NamespaceName = Annotated[str, Meta(pattern="^[a-z0-9]([-a-z0-9]*[a-z0-9])?$")]
+
+_LARGEST_FILE = 1024 * 1024  # what a ConfigMap holds
+_T = TypeVar("_T")
+
+
+class Section(Struct, rename="camel", forbid_unknown_fields=True, frozen=True):
+    pass
+
+
+def _check_durations(**values: str) -> None:
+    for name, text in values.items():
+        try:
+            if duration(text) <= 0:
+                raise ValueError(f"{name} must be longer than zero")
+        except InputError as error:
+            raise ValueError(f"{name}: {error}") from None
+
+
+class IdentityClass(Section, frozen=True):
+    users: tuple[Word, ...] = ()
+    groups: tuple[Word, ...] = ()
+    managers: tuple[Word, ...] = ()
+
+
+class Identities(Section, frozen=True):
+    """In the order in which they are tried."""
+
+    argocd: IdentityClass = IdentityClass()
+    ui: IdentityClass = IdentityClass()
+    people: IdentityClass = IdentityClass()
+    shared: IdentityClass = IdentityClass()
+    pipelines: IdentityClass = IdentityClass()
+    controllers: IdentityClass = IdentityClass()
+
+
+class KindRule(Section, frozen=True):
+    kind: Word
+    group: str = "*"
+
+
+class FieldRule(Section, frozen=True):
+    """Without paths, it covers all of a kind but its metadata."""
+
+    kind: Word = "*"
+    group: str = "*"
+    paths: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.kind == self.group == "*" and not self.paths:
+            raise ValueError("a rule needs a kind, a group or paths")
+        for path in self.paths:
+            paths.parse(path, wildcards=True)
+
+
+class ArgoCD(Section, frozen=True):
+    namespace: NamespaceName = "argocd"
+    hub_kubeconfig: str = ""
+    version: Annotated[str, Meta(pattern=r"^(v?[0-9]+\.[0-9]+.*)?$")] = ""
+    repair_diff: bool = True
+
+
+class Block(Section, frozen=True):
+    exempt_groups: tuple[Word, ...] = ()
+    max_unlock: str = "4h"
+
+    def __post_init__(self) -> None:
+        _check_durations(maxUnlock=self.max_unlock)
+
+
+class History(Section, frozen=True):
+    max_age: str = "90d"
+    max_count: Positive = 10_000
+    queue_size: Positive = 10_000
+    sweep_interval: str = "10m"
+
+    def __post_init__(self) -> None:
+        _check_durations(maxAge=self.max_age, sweepInterval=self.sweep_interval)
+
+
+class Notify(Section, frozen=True):
+    format: Literal["slack", "json"] = "slack"
+    # The address is a credential, so it comes from a mounted Secret.
+    url_file: str = ""
+
+
+class Tls(Section, frozen=True):
+    directory: str = ""
+    inject_ca_bundle: bool = True
+    ca_lifetime: str = "3650d"
+    leaf_lifetime: str = "90d"
+    overlap: str = "10m"
+    client_ca_file: str = ""
+    client_names: tuple[Word, ...] = ()
+
+    def __post_init__(self) -> None:
+        _check_durations(caLifetime=self.ca_lifetime, leafLifetime=self.leaf_lifetime, overlap=self.overlap)
+        if duration(self.overlap) * 6 > duration(self.ca_lifetime):
+            raise ValueError("caLifetime must be at least six times overlap")
+        if self.client_names and not self.client_ca_file:
+            raise ValueError("clientNames needs clientCaFile")
+
+
+class Rules(Section, frozen=True):
+    """The parts of the settings that add to built-in lists."""
+
+    identities: Identities = Identities()
+    routine: tuple[FieldRule, ...] = ()
+    sensitive: tuple[FieldRule, ...] = ()
+    hold: tuple[FieldRule, ...] = ()
+
+
+class Settings(Rules, frozen=True):
+    default_mode: Mode = "surface"
+    namespace: NamespaceName = "driftstamp"
+    unstamped: tuple[KindRule, ...] = ()
+    argocd: ArgoCD = field(default_factory=ArgoCD)
+    block: Block = field(default_factory=Block)
+    history: History = field(default_factory=History)
+    notify: Notify = field(default_factory=Notify)
+    tls: Tls = field(default_factory=Tls)
+    shutdown_delay: str = "5s"
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    def __post_init__(self) -> None:
+        _check_durations(shutdownDelay=self.shutdown_delay)
+
+
+def load_settings(file: Path | None) -> Settings:
+    if file is None:
+        return Settings()
+    try:
+        with file.open("rb") as stream:
+            content = stream.read(_LARGEST_FILE + 1)
+    except OSError as error:
+        raise InputError(f"can't read the settings in {file}: {error.strerror}") from None
+    if len(content) > _LARGEST_FILE:
+        raise InputError(f"{file} is larger than 1 MiB, the limit for settings")
+    return parse_settings(content, str(file))
+
+
+def parse_settings(content: bytes, source: str) -> Settings:
+    return _parse(content, source, Settings)
+
+
+def built_in_rules() -> Rules:
+    return _parse(resources.files("webhook.model").joinpath("built-in.yaml").read_bytes(), "built-in.yaml", Rules)
+
+
+def _parse(content: bytes, source: str, shape: type[_T]) -> _T:
+    try:
+        # The base loader leaves every scalar as text, so `3.10` and `off` reach the schema as they were typed.
+        documents = [found for found in YAML(typ="base", pure=True).load_all(content) if found]
+        if len(documents) > 1:
+            raise InputError(f"{source} holds {len(documents)} YAML documents; settings are one")
+        return msgspec.convert(_without_empty(documents[0]) if documents else {}, shape, strict=False)
+    except (YAMLError, msgspec.ValidationError, RecursionError, TypeError) as error:
+        raise InputError(f"{source}: {' '.join(str(error).replace('`$.', '`').split())}") from None
+
+
+def _without_empty(value: Any) -> Any:
+    """A section whose lines are all commented out is no section. An empty `group` names the core group."""
+    if isinstance(value, dict):
+        return {
+            name: _without_empty(child)
+            for name, child in value.items()
+            if child not in ("", "null", "~") or (name == "group" and not child)
+        }
+    return [_without_empty(item) for item in value] if isinstance(value, list) else value
