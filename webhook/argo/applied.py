@@ -89,7 +89,7 @@ class Applied:
             return None
         manifest.drop(names.MARKER_PATH)
         for change in self._record.changes if self._record else ():
-            if change.graft and change.declared:
+            if change.overwrote:
                 manifest.put(change.steps, change.old)
             elif change.graft:
                 manifest.drop(change.steps[: change.graft])

@@ -83,7 +83,11 @@ class Installation:
         group_kind, _, rest = rest.partition(":")
         namespace, _, name = rest.partition("/")
         meta = resource.meta
-        if group_kind != f"{resource.group}/{resource.kind}" or name != meta.name or meta.namespace not in ("", namespace):
+        if (
+            group_kind != f"{resource.group}/{resource.kind}"
+            or name != meta.name
+            or meta.namespace not in ("", namespace)
+        ):
             return "its tracking id names another object"
         return Tracked(instance, namespace, self.app(instance))
 

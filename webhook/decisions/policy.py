@@ -52,7 +52,7 @@ class Policy:
             return "off"
         label = facts.mode_labels.get(namespace)
         if label in MODES:
-            return label  # type: ignore[return-value]
+            return label
         default = self.settings.default_mode
         return "surface" if default == "block" and namespace == "kube-system" else default
 

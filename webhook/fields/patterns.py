@@ -18,9 +18,7 @@ def covers(patterns: Sequence[Path], path: Path) -> bool:
 
 def reaches(patterns: Sequence[Path], path: Path, value: Any) -> bool:
     """Whether a pattern covers `path`, or some part of the value that stands there."""
-    return any(
-        all(map(_step_matches, pattern, path)) and _exists(pattern[len(path) :], value) for pattern in patterns
-    )
+    return any(all(map(_step_matches, pattern, path)) and _exists(pattern[len(path) :], value) for pattern in patterns)
 
 
 def blank(pattern: Path, value: Any) -> Any:

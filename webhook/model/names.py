@@ -23,4 +23,4 @@ METADATA = "f:metadata"
 ANNOTATIONS = fields("metadata", "annotations")
 LABELS = fields("metadata", "labels")
 MARKER_PATH = (*ANNOTATIONS, *fields(MARKER))
-STAMP_PATHS = (MARKER_PATH, (*ANNOTATIONS, *fields(RECORD)), (*LABELS, *fields(DRIFTED_LABEL)))
+STAMP_PATHS = (MARKER_PATH, ANNOTATIONS + fields(RECORD), ANNOTATIONS + fields(REQUEST), LABELS + fields(DRIFTED_LABEL))

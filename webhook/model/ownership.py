@@ -35,6 +35,7 @@ class Shape:
         # The editor's entry is small and usually answers, which leaves the large ones unparsed.
         self._entries = sorted(entries, key=lambda entry: len(entry.fields_v1))
         self._is_built_in = is_core_style(versions[0].group)
+        self._units: dict[Path, Path] = {}
 
     def list_keys(self, path: Path) -> tuple[str, ...] | None:
         is_owned = False
@@ -52,8 +53,17 @@ class Shape:
         parent = next((step for step in reversed(path[:-1]) if step[0] == "f"), "")
         return _KNOWN_LISTS.get(parent, {}).get(path[-1][2:])
 
+    def is_owned(self, path: Path) -> bool:
+        return any(entry.claims(path) for entry in self._entries)
+
     def unit(self, path: Path) -> Path:
         """What must be owned to own `path`: itself, or the atomic map that holds it, such as a nodeSelector."""
+        unit = self._units.get(path)
+        if unit is None:
+            unit = self._units[path] = self._find_unit(path)
+        return unit
+
+    def _find_unit(self, path: Path) -> Path:
         deepest, is_atomic = 0, False
         for entry in self._entries:
             depth, node = sets.descend(entry.fields, path)

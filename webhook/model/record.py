@@ -37,6 +37,8 @@ class Change(Struct, omit_defaults=True, dict=True):
     declared: bool = False
     # How many steps of the path lead to what the hand-over wrote into last-applied.
     graft: int = 0
+    # The hand-over replaced Git's value in last-applied, which was `old`.
+    overwrote: bool = False
 
     @cached_property
     def steps(self) -> Path:
@@ -125,7 +127,7 @@ def _is_sound(change: Change) -> bool:
     if not 0 <= change.graft <= len(change.steps) or change.steps[0][0] != "f":
         return False
     if change.omitted:
-        return True
+        return not change.overwrote
     if change.op == "reorder":
         return bool(item_steps(change.old) and item_steps(change.new))
     return (change.old is ABSENT) == (change.op == "add") and (change.new is ABSENT) == (change.op == "remove")

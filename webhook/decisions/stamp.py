@@ -1,0 +1,177 @@
+"""From an object's drift to the JSON patch that stamps it."""
+
+from collections.abc import Collection
+from typing import Any
+
+from webhook.argo.applied import Applied
+from webhook.decisions import hazards, manifest, messages
+from webhook.decisions.drift import Drift
+from webhook.decisions.managers import Managers, reassign
+from webhook.decisions.subject import Subject
+from webhook.fields.paths import pointer
+from webhook.model import names
+from webhook.model.record import VERSION, Change, Dropped, Record, encode
+from webhook.model.resource import Manager, Resource
+from webhook.model.shrink import shrink
+
+Patch = list[dict[str, Any]]
+
+ANNOTATION_LIMIT = 256 * 1024  # the API server's, for keys and values together
+STORAGE_LIMIT = 1536 * 1024  # etcd's, for one object
+RECORD_LIMIT = 64 * 1024
+# For the marker (twice, as it is in last-applied too), the keys and the record's head.
+_RESERVE = 2048
+
+OUTLIVED = "it outlived a sync"
+NO_ROOM = "the annotations have no room for a hand-over"
+ENDANGERED = "a sync would also revert a field that is held"
+
+_OWN = (names.RECORD, names.MARKER, names.REQUEST)
+_POINTERS = {
+    name: pointer(("metadata", section, name))
+    for section, keys in (("annotations", (*_OWN, names.LAST_APPLIED)), ("labels", (names.DRIFTED_LABEL,)))
+    for name in keys
+}
+
+
+def stamp(
+    subject: Subject,
+    drift: Drift,
+    time: str,
+    *,
+    mark: bool = False,
+    editors: Collection[str] = (),
+    by_argo: bool = False,
+    managers: Managers | None = None,
+) -> Patch:
+    """Also brings `drift` up to date: what had to be held, what was left out, whether it is marked."""
+    new = subject.new
+    managers = managers or Managers(subject, time, restore=bool(editors))
+    # Only Argo CD may bring a new last-applied. From anyone else it would undo the hand-over, or widen it.
+    applied = Applied(new, subject.stored, subject.tracked.app, subject.shape) if by_argo else subject.applied
+    room = _room(new)
+    _fit(drift, min(RECORD_LIMIT, (room - _RESERVE) // 2))
+    _decide_marker(subject, drift, editors, mark=mark)
+    annotations = _annotations(subject, drift, applied, managers)
+    if drift and _size(annotations) - _size({names.LAST_APPLIED: new.annotations.get(names.LAST_APPLIED)}) > room:
+        _unmark(drift, NO_ROOM)
+        _fit(drift, room - _RESERVE // 2)
+        annotations = _annotations(subject, drift, applied, managers)
+        if _size(annotations) - _size({names.LAST_APPLIED: new.annotations.get(names.LAST_APPLIED)}) > room:
+            annotations = dict.fromkeys(_OWN)
+    if drift.marked or drift.settled or (subject.stored and subject.stored.marked):
+        reassign(managers, subject, drift, editors)
+    managers.own_stamp(marked=drift.marked)
+    return _patch(new, annotations, labelled=bool(drift), managers=managers.result())
+
+
+def erase(resource: Resource) -> Patch:
+    """Remove a stamp that says nothing true of the object."""
+    return _patch(resource, dict.fromkeys(_OWN), labelled=False, managers=None)
+
+
+def _room(resource: Resource) -> int:
+    """The bytes that a stamp may add before the API server or etcd would refuse the write."""
+    used = _size({name: value for name, value in resource.annotations.items() if name not in _OWN})
+    # JSON overstates what is stored, so a small record is always tried.
+    return min(ANNOTATION_LIMIT - used, max(STORAGE_LIMIT - resource.size - 16 * 1024, 3 * _RESERVE))
+
+
+def _size(annotations: dict[str, str] | dict[str, str | None]) -> int:
+    return sum(
+        [
+            len(name) + (len(value) if value.isascii() else len(value.encode()))
+            for name, value in annotations.items()
+            if value is not None
+        ]
+    )
+
+
+def _fit(drift: Drift, limit: int) -> None:
+    fresh = set(map(id, drift.fresh))
+    was_fresh = [id(change) in fresh for change in drift.changes]
+    drift.changes, left_out = shrink(drift.changes, limit, hold=True)
+    drift.fresh = [change for change, is_fresh in zip(drift.changes, was_fresh, strict=False) if is_fresh]
+    if left_out:
+        before = drift.dropped or Dropped(0)
+        drift.dropped = Dropped(
+            before.count + len(left_out),
+            before.declared + sum(change.declared for change in left_out),
+            tuple(sorted({*before.managers, *(change.manager for change in left_out)}))[:10],
+        )
+        # What is left out can't be handed over, and a sync could take it along with its neighbours.
+        _hold_all(drift.changes, NO_ROOM)
+
+
+def _decide_marker(subject: Subject, drift: Drift, editors: Collection[str], *, mark: bool) -> None:
+    if not drift or not (drift.marked or mark):
+        _unmark(drift, OUTLIVED)
+        return
+    hazards.hold_hazardous(subject, drift.changes, editors, drift.fresh)
+    drift.marked = True
+    app = subject.tracked.app
+    held = [change for change in drift.changes if change.held]
+    # Under self-heal the marker starts a sync. That must be of some use, and must not cost a held field.
+    if app and app.self_heal and len(held) == len(drift.changes):
+        drift.marked = False
+    elif (app is None or app.self_heal) and any(hazards.is_swept(subject, change) for change in held):
+        _unmark(drift, ENDANGERED)
+
+
+def _unmark(drift: Drift, reason: str) -> None:
+    drift.marked = False
+    _hold_all(drift.changes, reason)
+
+
+def _hold_all(changes: list[Change], reason: str) -> None:
+    for change in changes:
+        change.held = change.held or reason
+
+
+def _annotations(subject: Subject, drift: Drift, applied: Applied, managers: Managers) -> dict[str, str | None]:
+    """The values that our annotations and last-applied must have. None removes one."""
+    new, stored = subject.new, subject.stored
+    wanted: dict[str, str | None] = dict.fromkeys(_OWN)
+    wanted[names.LAST_APPLIED] = new.annotations.get(names.LAST_APPLIED)
+    record = Record(VERSION, new.meta.uid, drift.changes, subject.tracked.app_name, dropped=drift.dropped)
+    if not new.meta.namespace:
+        record.destination = subject.tracked.namespace
+    for change in drift.changes:
+        change.graft, change.overwrote = 0, False
+    if drift.marked:
+        record.marked = True
+        wanted[names.MARKER] = marker = messages.summary(drift)
+        if not managers.had_apply_entry or (stored and "applyEntry" in stored.made and applied.entry is None):
+            record.made = ("applyEntry",)
+        if not applied.server_side:
+            wanted[names.LAST_APPLIED] = manifest.grafted(subject, applied.manifest, drift.changes, marker)
+            if applied.manifest is None:
+                record.made += ("lastApplied",)
+    if applied.is_grafted and (applied.server_side or not drift.marked):
+        wanted[names.LAST_APPLIED] = manifest.restored(subject, applied.manifest)
+    if drift:
+        wanted[names.RECORD] = encode(record).decode()
+    return wanted
+
+
+def _patch(
+    new: Resource, annotations: dict[str, str | None], *, labelled: bool, managers: list[Manager] | None
+) -> Patch:
+    patch = _set_keys("annotations", new.meta.annotations, annotations)
+    patch += _set_keys("labels", new.meta.labels, {names.DRIFTED_LABEL: "true" if labelled else None})
+    if managers is not None:
+        patch.append({"op": "add", "path": "/metadata/managedFields", "value": managers})
+    return patch
+
+
+def _set_keys(section: str, current: dict[str, str] | None, wanted: dict[str, str | None]) -> Patch:
+    if current is None:
+        values = {name: value for name, value in wanted.items() if value is not None}
+        return [{"op": "add", "path": "/metadata/" + section, "value": values}] if values else []
+    return [
+        {"op": "remove", "path": _POINTERS[name]}
+        if value is None
+        else {"op": "add", "path": _POINTERS[name], "value": value}
+        for name, value in wanted.items()
+        if current.get(name) != value
+    ]

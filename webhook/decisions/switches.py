@@ -1,0 +1,97 @@
+"""Writes that loosen or tighten driftstamp itself: a namespace's mode, an unlock, a lock."""
+
+import msgspec
+
+from webhook.decisions import messages
+from webhook.decisions.policy import Policy
+from webhook.decisions.unlocks import UnlockSpec
+from webhook.decisions.verdict import Verdict
+from webhook.fields.diff import Difference
+from webhook.fields.document import ABSENT
+from webhook.fields.paths import fields
+from webhook.model import names
+from webhook.model.entry import Action, Entry, Target
+from webhook.model.errors import InputError
+from webhook.model.record import Change
+from webhook.model.review import Review
+from webhook.model.settings import MODES
+from webhook.model.text import clip
+from webhook.model.times import duration, timestamp
+
+_MODE_PATH = fields("metadata", "labels", names.MODE_LABEL)
+
+
+def is_unlock(review: Review) -> bool:
+    return review.new.kind == "Unlock" and review.new.group == names.GROUP
+
+
+def sign_unlock(review: Review, policy: Policy, now: float) -> Verdict:
+    """Who opened a window and when it ends come from here, whatever the request says."""
+    if review.operation != "CREATE":
+        return Verdict()
+    longest = policy.settings.block.max_unlock
+    try:
+        spec = _spec(review)
+        if not spec.reason.strip():
+            raise InputError("an unlock needs a reason")
+        seconds = duration(spec.duration)
+        if not 0 < seconds <= duration(longest):
+            raise InputError(f"an unlock lasts more than 0s and at most {longest}, not {spec.duration}")
+    except InputError as error:
+        return Verdict("denied", denial=str(error))
+    spec.user, spec.expires = review.user, timestamp(now + seconds)
+    return Verdict("updated", [{"op": "add", "path": "/spec", "value": spec}])
+
+
+def note_unlock(review: Review, policy: Policy, now: float) -> Verdict:
+    """The server's own deletions only sweep away windows that have ended."""
+    if review.operation == "UPDATE" or review.user == policy.own_user:
+        return Verdict()
+    spec = _spec(review)
+    if review.operation == "DELETE":
+        return Verdict("recorded", entry=_entry("Lock", review, policy, now, [], spec.reason))
+    changes = [Change.of(Difference(fields("spec"), ABSENT, msgspec.to_builtins(spec)))]
+    return Verdict("recorded", entry=_entry("Unlock", review, policy, now, changes, spec.reason))
+
+
+def mode_change(review: Review, policy: Policy, now: float) -> Verdict:
+    if review.new.kind != "Namespace" or review.new.group or review.operation == "DELETE":
+        return Verdict()
+    old = review.old.labels.get(names.MODE_LABEL, ABSENT) if review.operation == "UPDATE" else ABSENT
+    new = review.new.labels.get(names.MODE_LABEL, ABSENT)
+    if old == new:
+        return Verdict()
+    changes = [Change.of(Difference(_MODE_PATH, old, new))]
+    verdict = Verdict(
+        "recorded",
+        entry=_entry("ModeChange", review, policy, now, changes, f"{old or 'default'} to {new or 'default'}"),
+    )
+    if new is not ABSENT and new not in MODES:
+        verdict.warnings = [mistyped_mode(review.new.meta.name, new, policy.settings.default_mode)]
+    return verdict
+
+
+def mistyped_mode(namespace: str, label: str, used: str) -> str:
+    return messages.warning(
+        f"namespace {namespace} has the unknown mode {clip(label, 63)!r}, so it gets {used}. The modes are {', '.join(MODES)}."
+    )
+
+
+def _spec(review: Review) -> UnlockSpec:
+    try:
+        return msgspec.convert(review.new.content.root.get("spec", {}), UnlockSpec)
+    except msgspec.ValidationError as error:
+        raise InputError(f"spec: {error}") from None
+
+
+def _entry(
+    action: Action, review: Review, policy: Policy, now: float, changes: list[Change], reason: str
+) -> Entry | None:
+    if review.dry_run:
+        return None
+    actor = policy.identities.classify(review.user, review.groups, review.manager)
+    target = Target.of(review.old, review.request.resource.resource)
+    return Entry(
+        action, timestamp(now), review.user, target, actor.role, review.manager,
+        changes=changes, shared=actor.is_shared, reason=reason,
+    )  # fmt: skip
