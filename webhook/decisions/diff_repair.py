@@ -8,11 +8,10 @@ from webhook.decisions.stamp import Patch
 from webhook.decisions.subject import Subject
 from webhook.fields import sets
 from webhook.fields.diff import Difference, diff
-from webhook.fields.document import ABSENT, Document, is_empty
+from webhook.fields.document import ABSENT, Document, is_empty, same
 from webhook.fields.paths import Path, item_step, key_names_of, pointer, spell
 from webhook.fields.sets import FieldSet
 from webhook.model import names
-from webhook.model.record import encode
 from webhook.model.text import clip
 
 # Differs from the stamp's marker, which the same dry run has just removed.
@@ -32,21 +31,29 @@ def repair(subject: Subject) -> Patch:
     removable = [path for path in dropped if _can_remove(subject, path)]
     unshown = [path for path in dropped if path not in removable] or _changed_in_git(subject, desired)
     patch = _removals(new.content, removable)
+    # Argo CD also keeps a value that its own entry owns.
+    fields = sets.union(desired, sets.from_members(_returning_defaults(subject)))
     has_room = sum(map(len, map(str.encode, (*new.annotations, *new.annotations.values())))) < 255 * 1024
     if unshown and has_room and new.meta.annotations is not None:
-        # Argo CD also keeps an addition that its own entry owns.
         note = clip("Git changes " + spell(unshown[0]), _NOTE_SIZE)
-        fields = sets.union(desired, sets.single(_PENDING_PATH))
+        fields = sets.union(fields, sets.single(_PENDING_PATH))
         patch.append({"op": "add", "path": pointer(("metadata", "annotations", PENDING)), "value": note})
     elif PENDING in new.annotations:
         # This is a second call: a later webhook has turned Git's value into the live one.
-        fields = sets.split(desired, _PENDING_PATH)[0]
+        fields = sets.split(fields, _PENDING_PATH)[0]
         patch.append({"op": "remove", "path": pointer(("metadata", "annotations", PENDING))})
-    else:
-        return patch
-    if encode(fields) != encode(desired):
+    if fields != desired:
         patch.append({"op": "add", "path": f"/metadata/managedFields/{index}/fieldsV1", "value": fields})
     return patch
+
+
+def _returning_defaults(subject: Subject) -> list[Path]:
+    """Argo CD takes a default that returns for a webhook's doing, and would leave the edit out of its diff."""
+    return [
+        change.steps
+        for change in (subject.stored.changes if subject.stored else ())
+        if change.op == "replace" and not change.held and same(subject.new.content.get(change.steps), change.old)
+    ]
 
 
 def _dropped_from_git(subject: Subject, desired: FieldSet) -> list[Path]:
@@ -68,7 +75,9 @@ def _lacking(
         children = [("f:" + name, was[name], live[name]) for name in was if name in live]
     elif isinstance(was, list) and isinstance(live, list) and (keys := _key_names(desired)) is not None:
         steps = [(item_step(item, keys), item) for item in live]
-        children = [(step, was[int(slot)], item) for step, item in steps if (slot := manifest.slot(was, step)) is not None]
+        children = [
+            (step, was[int(slot)], item) for step, item in steps if (slot := manifest.slot(was, step)) is not None
+        ]
     else:
         return
     for step, before, now in children:

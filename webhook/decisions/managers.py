@@ -99,7 +99,7 @@ class Managers:
 
     def give_to(self, manager: str, fields: FieldSet) -> None:
         if fields:
-            name = names.OWN_MANAGER if not manager or manager in names.ARGO_MANAGERS else manager
+            name = "unknown" if not manager or manager in names.ARGO_MANAGERS else manager
             identity = (name, "Update", "")
             index = next((index for index, entry in enumerate(self._entries) if entry.identity == identity), None)
             self._give(self._add(name, "Update") if index is None else index, fields)

@@ -55,7 +55,7 @@ def on_parent(review: Review, parent: Resource, facts: Facts) -> Review:
     for scale in (review.old, review.new):
         body = Document(parent.whole())
         # A Scale leaves out a count of zero.
-        body.put(custom.replicas if custom else REPLICAS, scale.content.root.get("spec", {}).get("replicas", 0))
+        body.put((custom and custom.replicas) or REPLICAS, scale.content.root.get("spec", {}).get("replicas", 0))
         versions.append(Resource.from_json(body.root).raw | {"metadata": parent.raw["metadata"]})
     result = Review(msgspec.structs.replace(review.request, old_object=versions[0], object=versions[1]))
     result.manager = review.manager

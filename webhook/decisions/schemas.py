@@ -61,14 +61,15 @@ class CustomKind(Struct, frozen=True):
     # Patterns of the fields whose next value a rule compares with their last.
     one_way: tuple[Path, ...] = ()
     defaults: tuple[tuple[Path, Any], ...] = ()
-    replicas: Path = ("f:spec", "f:replicas")
+    # Empty for a kind that can't be scaled.
+    replicas: Path = ()
 
 
 def parse_definition(raw: bytes | msgspec.Raw, *, with_defaults: bool = False) -> CustomKind:
     spec = msgspec.json.decode(raw, type=_Definition).spec
     one_way: set[Path] = set()
     defaults: dict[Path, Any] = {}
-    replicas = _Scale().specReplicasPath
+    replicas = ""
     for version in spec.versions:
         if version.schema and version.schema.openAPIV3Schema:
             _collect(version.schema.openAPIV3Schema, (), one_way, defaults)

@@ -39,7 +39,7 @@ class Subject:
 
     @property
     def replicas(self) -> Path:
-        return self.custom.replicas if self.custom else REPLICAS
+        return (self.custom and self.custom.replicas) or REPLICAS
 
     def list_keys(self, path: Path) -> tuple[str, ...] | None:
         # A key would put a sensitive value into a path.

@@ -1,0 +1,32 @@
+groups:
+  - name: driftstamp
+    rules:
+      - alert: DriftstampDown
+        expr: absent(driftstamp_history_queue_length)
+        for: 5m
+        labels: {severity: critical}
+        annotations: {summary: "No replica answers: edits go unrecorded, and strict namespaces refuse them."}
+      - alert: DriftstampErrors
+        expr: sum by (kind) (increase(driftstamp_errors_total{kind!="bad_review"}[15m])) > 0
+        labels: {severity: warning}
+        annotations: {summary: "driftstamp had {{ $labels.kind }} errors. Its log has the cause."}
+      - alert: DriftstampSlow
+        expr: histogram_quantile(0.99, sum by (le) (rate(driftstamp_review_seconds_bucket[10m]))) > 0.5
+        for: 10m
+        labels: {severity: warning}
+        annotations: {summary: "Reviews are nearing the two-second timeout."}
+      - alert: DriftstampHistoryBacklog
+        expr: max(driftstamp_history_queue_length) > 1000
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "History entries are waiting to be stored."}
+      - alert: DriftstampCacheStale
+        expr: max by (cache) (driftstamp_cache_age_seconds) > 300
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "The {{ $labels.cache }} cache is out of date."}
+      - alert: DriftstampCertificateExpiring
+        expr: min(driftstamp_certificate_expiry_timestamp_seconds) - time() < 7 * 86400
+        for: 15m
+        labels: {severity: warning}
+        annotations: {summary: "The serving certificate expires within a week."}

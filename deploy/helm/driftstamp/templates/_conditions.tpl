@@ -1,0 +1,87 @@
+{{/* The CEL that keeps writes away from the webhook. */}}
+
+{{/* A list of globs as one quoted regular expression. */}}
+{{- define "driftstamp.regex" -}}
+{{- $parts := list }}
+{{- range . }}{{ $parts = append $parts (regexQuoteMeta . | replace "\\*" ".*") }}{{ end }}
+{{- printf "^(?:%s)$" (join "|" $parts) | toJson }}
+{{- end }}
+
+{{/* Whether one of these managers made the write. Without the option, its entry is the one with a new time. */}}
+{{- define "driftstamp.writtenBy" -}}
+{{- if . -}}
+{{- $regex := include "driftstamp.regex" . -}}
+(has(request.options.fieldManager) ? request.options.fieldManager.matches({{ $regex }})
+  : object != null && object.metadata.?managedFields.orValue([]).exists(m,
+      m.?manager.orValue('').matches({{ $regex }})
+      && !oldObject.metadata.?managedFields.orValue([]).exists(o, o.?manager == m.?manager && o.?time == m.?time)))
+{{- else -}}
+false
+{{- end }}
+{{- end }}
+
+{{- define "driftstamp.argoDryRun" -}}
+(request.dryRun && has(request.options.fieldManager) && request.options.fieldManager == 'argocd-controller')
+{{- end }}
+
+{{/* Whether a person or a pipeline is writing. The same steps as webhook/decisions/identity.py. */}}
+{{- define "driftstamp.manual" -}}
+{{- $configured := .Values.settings.identities | default dict }}
+{{- $builtIn := .Files.Get "files/identities.yaml" | fromYaml }}
+{{- $managers := dict }}
+{{- range $layer, $classes := dict "configured" $configured "builtIn" $builtIn }}
+  {{- range $class := list "argocd" "ui" "people" "shared" "pipelines" "controllers" }}
+    {{- $names := (get $classes $class | default dict).managers | default list }}
+    {{- $key := printf "%s-%s" $layer (has $class (list "argocd" "controllers") | ternary "machine" "manual") }}
+    {{- $_ := set $managers $key (concat (get $managers $key | default list) $names) }}
+    {{- if eq $class "ui" }}{{ $_ := set $managers "ui" (concat (get $managers "ui" | default list) $names) }}{{ end }}
+  {{- end }}
+{{- end -}}
+(
+{{- range $classes := list $configured $builtIn }}
+  {{- range $class := list "argocd" "ui" "people" "shared" "pipelines" "controllers" }}
+    {{- $patterns := get $classes $class | default dict }}
+    {{- $tests := list }}
+    {{- with $patterns.users }}
+      {{- $tests = append $tests (printf "request.userInfo.username.matches(%s)" (include "driftstamp.regex" .)) }}
+    {{- end }}
+    {{- with $patterns.groups }}
+      {{- $tests = append $tests (printf "request.userInfo.?groups.orValue([]).exists(g, g.matches(%s))" (include "driftstamp.regex" .)) }}
+    {{- end }}
+    {{- if $tests }}
+{{ join " || " $tests }} ?
+      {{- if eq $class "argocd" }} {{ include "driftstamp.writtenBy" $managers.ui }}
+      {{- else if eq $class "ui" }} !{{ include "driftstamp.argoDryRun" $ }}
+      {{- else }} {{ ne $class "controllers" }}
+      {{- end }} :
+    {{- end }}
+  {{- end }}
+{{- end }}
+request.userInfo.username.startsWith('system:serviceaccount:') ?
+  ({{ include "driftstamp.writtenBy" (get $managers "configured-manual") }}
+  || {{ include "driftstamp.writtenBy" (get $managers "builtIn-manual") }}
+  && !{{ include "driftstamp.writtenBy" (get $managers "configured-machine") }}) :
+!request.userInfo.username.startsWith('system:'))
+{{- end }}
+
+{{/* A tracking id must name its own object. Under label tracking, Argo CD has written the object. */}}
+{{- define "driftstamp.tracked" -}}
+(oldObject.metadata.?annotations[?'argocd.argoproj.io/tracking-id'].hasValue()
+  ? oldObject.metadata.annotations['argocd.argoproj.io/tracking-id'].endsWith('/' + oldObject.metadata.name)
+    && oldObject.metadata.annotations['argocd.argoproj.io/tracking-id'].contains('/' + request.kind.kind + ':')
+  : has(oldObject.metadata.labels) && oldObject.metadata.?managedFields.orValue([]).exists(m,
+      m.?manager.orValue('') in ['argocd-controller', 'argocd-application-controller']))
+{{- end }}
+
+{{/* Whether it carries its own stamp, and not a copy of its parent's. Takes object or oldObject. */}}
+{{- define "driftstamp.stamped" -}}
+({{ . }}.metadata.?labels[?'driftstamp.dev/drifted'].hasValue()
+  && {{ . }}.metadata.?annotations[?'driftstamp.dev/record'].orValue('').contains(oldObject.metadata.uid))
+{{- end }}
+
+{{- define "driftstamp.guarded" -}}
+(request.?subResource.orValue('') == 'scale'
+|| {{ include "driftstamp.tracked" . }}
+|| {{ include "driftstamp.stamped" "oldObject" }})
+&& {{ include "driftstamp.manual" . }}
+{{- end }}

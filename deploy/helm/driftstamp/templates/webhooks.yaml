@@ -1,0 +1,167 @@
+{{- define "driftstamp.hook" -}}
+{{- $root := first . -}}
+name: {{ index . 1 }}.driftstamp.dev
+admissionReviewVersions: [v1]
+sideEffects: NoneOnDryRun
+clientConfig:
+  service: {namespace: {{ $root.Values.settings.namespace }}, name: driftstamp, port: 8443, path: {{ index . 2 }}}
+{{- end }}
+
+{{/* Takes (list root operations scope suffixes). */}}
+{{- define "driftstamp.rules" -}}
+{{- $arguments := . -}}
+rules:
+{{- range (first .).Values.webhooks.rules }}
+  {{- $resources := list }}
+  {{- range $resource := .resources }}
+    {{- range index $arguments 3 }}{{ $resources = append $resources (print $resource .) }}{{ end }}
+  {{- end }}
+  - apiGroups: {{ toJson .apiGroups }}
+    apiVersions: ["*"]
+    resources: {{ toJson $resources }}
+    operations: {{ toJson (index $arguments 1) }}
+    scope: {{ quote (index $arguments 2) }}
+{{- end }}
+{{- end }}
+
+{{/* Takes (list root modes), and selects the namespaces that are in one of the modes. */}}
+{{- define "driftstamp.namespaces" -}}
+{{- $root := first . }}
+{{- $modes := last . -}}
+namespaceSelector:
+  matchExpressions:
+    - {key: kubernetes.io/metadata.name, operator: NotIn, values: [{{ $root.Values.settings.namespace }}]}
+    {{- if has (include "driftstamp.defaultMode" $root) $modes }}
+    {{- $others := list }}
+    {{- range list "off" "audit" "surface" "block" }}{{ if not (has . $modes) }}{{ $others = append $others . }}{{ end }}{{ end }}
+    - {key: driftstamp.dev/mode, operator: NotIn, values: {{ toJson $others }}}
+    {{- else }}
+    - {key: driftstamp.dev/mode, operator: In, values: {{ toJson $modes }}}
+    {{- end }}
+{{- end }}
+
+{{- define "driftstamp.registration" -}}
+{{ include "driftstamp.clusterMetadata" "driftstamp" }}
+annotations:
+  # Argo CD registers the webhooks last, and removes them first.
+  argocd.argoproj.io/sync-wave: "1"
+  {{- if eq .Values.tls.source "certManager" }}
+  cert-manager.io/inject-ca-from: {{ .Values.settings.namespace }}/driftstamp
+  {{- end }}
+{{- end }}
+
+{{- $writes := list "UPDATE" "DELETE" }}
+{{- $active := list "audit" "surface" "block" -}}
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  {{- include "driftstamp.registration" . | nindent 2 }}
+webhooks:
+  - {{- include "driftstamp.hook" (list . "record" "/mutate") | nindent 4 }}
+    failurePolicy: Ignore
+    timeoutSeconds: 2
+    {{- include "driftstamp.rules" (list . $writes "*" (list "" "/scale")) | nindent 4 }}
+    {{- include "driftstamp.namespaces" (list . $active) | nindent 4 }}
+    matchConditions:
+      - name: manual-or-drifted
+        expression: |-
+          object != null && (
+            object.metadata.?annotations[?'driftstamp.dev/request'].hasValue()
+            || (oldObject.metadata.?labels[?'driftstamp.dev/drifted'].hasValue()
+              || object.metadata.?labels[?'driftstamp.dev/drifted'].hasValue())
+            && ({{ include "driftstamp.stamped" "oldObject" | indent 14 | trim }}
+              || {{ include "driftstamp.stamped" "object" | indent 14 | trim }}
+              || {{ include "driftstamp.tracked" . | indent 14 | trim }})
+            && !({{ include "driftstamp.argoDryRun" . }}
+              && request.userInfo.username.startsWith('system:')))
+          || {{ include "driftstamp.guarded" . | indent 10 | trim }}
+  # Some kinds let a status write change annotations, the record among them.
+  - {{- include "driftstamp.hook" (list . "status" "/mutate") | nindent 4 }}
+    failurePolicy: Ignore
+    timeoutSeconds: 2
+    {{- include "driftstamp.rules" (list . (list "UPDATE") "*" (list "/status")) | nindent 4 }}
+    {{- include "driftstamp.namespaces" (list . $active) | nindent 4 }}
+    objectSelector:
+      matchExpressions:
+        - {key: driftstamp.dev/drifted, operator: Exists}
+    matchConditions:
+      - name: stamp-changed
+        expression: |-
+          object.metadata.?labels[?'driftstamp.dev/drifted'] != oldObject.metadata.?labels[?'driftstamp.dev/drifted']
+          || ['driftstamp.dev/record', 'driftstamp.dev/summary', 'kubectl.kubernetes.io/last-applied-configuration']
+            .exists(key, object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key])
+  {{- if ne (toString (dig "argocd" "repairDiff" true .Values.settings)) "false" }}
+  - {{- include "driftstamp.hook" (list . "diff" "/mutate") | nindent 4 }}
+    failurePolicy: Ignore
+    timeoutSeconds: 2
+    # A later webhook may turn Git's value into the live one, and then nothing has changed.
+    reinvocationPolicy: IfNeeded
+    {{- include "driftstamp.rules" (list . (list "UPDATE") "*" (list "")) | nindent 4 }}
+    {{- include "driftstamp.namespaces" (list . (list "surface" "block")) | nindent 4 }}
+    matchConditions:
+      - name: diff-that-may-hide-a-change
+        expression: |-
+          {{ include "driftstamp.argoDryRun" . }}
+          && (oldObject.metadata.?annotations[?'kubectl.kubernetes.io/last-applied-configuration'].hasValue()
+            || oldObject.metadata.?annotations[?'driftstamp.dev/summary'].hasValue()
+            || object.metadata.?annotations[?'driftstamp.dev/pending'].hasValue()
+            || request.kind.group.contains('.') && object.exists(key,
+              !(key in ['metadata', 'status']) && (!(key in oldObject) || object[key] != oldObject[key])))
+          && {{ include "driftstamp.tracked" . | indent 10 | trim }}
+          && !{{ include "driftstamp.manual" . | indent 10 | trim }}
+  {{- end }}
+  # Signs an unlock with the authenticated user, so it must not be skipped.
+  - {{- include "driftstamp.hook" (list . "unlock" "/mutate") | nindent 4 }}
+    failurePolicy: Fail
+    timeoutSeconds: 2
+    rules:
+      - {apiGroups: [driftstamp.dev], apiVersions: ["*"], resources: [unlocks], operations: [CREATE], scope: "*"}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  {{- include "driftstamp.registration" . | nindent 2 }}
+webhooks:
+  {{- $guards := list "block" }}
+  {{- if eq (include "driftstamp.defaultMode" .) "block" }}{{ $guards = append $guards "block-by-default" }}{{ end }}
+  {{- range $guards }}
+  - {{- include "driftstamp.hook" (list $ . "/validate/strict") | nindent 4 }}
+    failurePolicy: Fail
+    timeoutSeconds: 5
+    {{- include "driftstamp.rules" (list $ $writes "Namespaced" (list "" "/scale")) | nindent 4 }}
+    namespaceSelector:
+      matchExpressions:
+        {{- if eq . "block" }}
+        - {key: kubernetes.io/metadata.name, operator: NotIn, values: [{{ $.Values.settings.namespace }}]}
+        - {key: driftstamp.dev/mode, operator: In, values: [block]}
+        {{- else }}
+        - {key: kubernetes.io/metadata.name, operator: NotIn, values: [{{ $.Values.settings.namespace }}, kube-system]}
+        - {key: driftstamp.dev/mode, operator: NotIn, values: ["off", audit, surface, block]}
+        {{- end }}
+    matchConditions:
+      - name: manual-and-tracked
+        expression: |-
+          {{- include "driftstamp.guarded" $ | nindent 10 }}
+  {{- end }}
+  - {{- include "driftstamp.hook" (list . "block-cluster-scoped" "/validate") | nindent 4 }}
+    failurePolicy: {{ .Values.webhooks.clusterScopedFailurePolicy }}
+    timeoutSeconds: 2
+    {{- include "driftstamp.rules" (list . $writes "Cluster" (list "" "/scale")) | nindent 4 }}
+    matchConditions:
+      - name: manual-and-tracked
+        expression: |-
+          request.kind.kind != 'Namespace' && {{ include "driftstamp.guarded" . | indent 10 | trim }}
+  # Fails open, so that an admin can always change a namespace's mode.
+  - {{- include "driftstamp.hook" (list . "switches" "/validate") | nindent 4 }}
+    failurePolicy: Ignore
+    timeoutSeconds: 2
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [namespaces], operations: [CREATE, UPDATE], scope: "*"}
+      - {apiGroups: [driftstamp.dev], apiVersions: ["*"], resources: [unlocks], operations: [CREATE, DELETE], scope: "*"}
+    matchConditions:
+      - name: mode-or-unlock
+        expression: |-
+          request.kind.kind == 'Unlock'
+          || object.metadata.?labels[?'driftstamp.dev/mode'].orValue('-')
+            != (oldObject == null ? '-' : oldObject.metadata.?labels[?'driftstamp.dev/mode'].orValue('-'))
+          || oldObject != null && {{ include "driftstamp.guarded" . | indent 10 | trim }}

@@ -1,0 +1,101 @@
+import itertools
+
+import pytest
+
+from tests.sandbox.application import SYNC_MODES, Application
+from tests.sandbox.objects import DEFINITIONS
+from tests.sandbox.sandbox import sandbox
+
+_numbers = itertools.count(1)
+
+
+@pytest.fixture(scope="session")
+def box(request):
+    # Shows the progress of starting up, which takes a while on the first run.
+    with request.config.pluginmanager.getplugin("capturemanager").global_and_fixture_disabled():
+        manager = sandbox()
+        started = manager.__enter__()
+    try:
+        started.kubernetes.define(*DEFINITIONS)
+        yield started
+    finally:
+        manager.__exit__(None, None, None)
+
+
+@pytest.fixture(autouse=True)
+def no_internal_errors(box):
+    """The recorder fails open, which would let a crash pass for an edit that was rightly left alone."""
+    log = box.home / "driftstamp.log"
+    start = log.stat().st_size
+    yield
+    lines = log.read_bytes()[start:].decode().splitlines()
+    assert not [line for line in lines if "internal error" in line or "could not store" in line or line[0] != "{"]
+
+
+@pytest.fixture
+def admin(box):
+    return box.kubernetes.admin
+
+
+@pytest.fixture
+def alice(box):
+    return box.kubernetes.alice
+
+
+@pytest.fixture
+def bob(box):
+    return box.kubernetes.bob
+
+
+@pytest.fixture
+def operator(admin):
+    """A controller that no list names."""
+    return admin.acting_as("system:serviceaccount:operators:brand-new", agent="brand-new-operator")
+
+
+@pytest.fixture(params=SYNC_MODES)
+def sync_mode(request):
+    return request.param
+
+
+@pytest.fixture(params=["surface", "block"])
+def mode(request):
+    return request.param
+
+
+@pytest.fixture
+def new_app(box):
+    made = []
+
+    def make(sync_mode="client", mode=None, **options):
+        made.append(Application(box.argocd, f"app{next(_numbers)}", sync_mode, **options))
+        if mode:
+            made[-1].set_mode(mode)
+        return made[-1]
+
+    yield make
+    for app in made:
+        app.remove()
+
+
+@pytest.fixture
+def reinstall(box):
+    """Changes the chart's values, or the running replica, for one test."""
+    changed = []
+
+    def install(values=None, **settings):
+        if values:
+            box.driftstamp.install(values)
+            changed.append(values)
+        return box.driftstamp.start(**settings)
+
+    yield install
+    if changed:
+        box.driftstamp.install()
+    box.driftstamp.start()
+
+
+@pytest.fixture
+def configure_argocd(box):
+    yield box.argocd.configure
+    box.argocd.configure({})

@@ -1,0 +1,143 @@
+"""One Argo CD Application, with its folder in Git and a namespace of its own."""
+
+import json
+import secrets
+import shutil
+
+from tests.sandbox.api import Refused, reference
+from tests.sandbox.argocd import IN_CLUSTER
+from tests.sandbox.processes import wait
+
+SERVER_SIDE_DIFF = {"argocd.argoproj.io/compare-options": "ServerSideDiff=true"}
+# Each way of syncing: its sync options and the Application's annotations.
+SYNC_MODES = {
+    "client": ([], {}),
+    "server": (["ServerSideApply=true"], {}),
+    "client-ssd": ([], SERVER_SIDE_DIFF),
+    "server-ssd": (["ServerSideApply=true"], SERVER_SIDE_DIFF),
+    "replace": (["Replace=true"], {}),
+}
+
+
+class Application:
+    def __init__(self, argocd, name, sync_mode="client", *, home="argocd", server=IN_CLUSTER, target=None, **spec):
+        self._argocd, self._admin = argocd, argocd.admin
+        # The cluster that it deploys to.
+        self.target = target or argocd.admin
+        self.name = self.namespace = name
+        self._options, annotations = SYNC_MODES[sync_mode]
+        self.manifest = reference("argoproj.io/v1alpha1", "Application", name, home, annotations=annotations) | {
+            "spec": {
+                "project": "default",
+                "source": {"repoURL": f"file://{argocd.repository}", "path": name},
+                "destination": {"server": server, "namespace": name},
+                "syncPolicy": {"syncOptions": self._options},
+                **spec,
+            }
+        }
+        self.folder = argocd.repository / name
+        self.git = {}
+        self.target.apply(reference("v1", "Namespace", name))
+
+    def __getitem__(self, name):
+        """The live object."""
+        return self.target.get(self.git[name])
+
+    def commit(self, *manifests):
+        """Put manifests in Git, beside those that are there. Objects are known by their names."""
+        for manifest in manifests:
+            if "/namespaces/" in self.target.path({**manifest, "metadata": {"namespace": "x"}}, named=False):
+                manifest["metadata"].setdefault("namespace", self.namespace)
+            self.git[manifest["metadata"]["name"]] = manifest
+        shutil.rmtree(self.folder, ignore_errors=True)
+        self.folder.mkdir()
+        for name, manifest in self.git.items():
+            (self.folder / f"{name}.json").write_text(json.dumps(manifest))
+        return self.point_at_head()
+
+    def point_at_head(self):
+        # A fixed revision spares this Application the other tests' commits.
+        self.revision = self.manifest["spec"]["source"]["targetRevision"] = self._argocd.commit()
+        self._admin.apply(self.manifest)
+        return self
+
+    def deploy(self, *manifests):
+        self.commit(*manifests).sync()
+        self.wait_for("Synced")
+        return self
+
+    def sync(self, **options):
+        mark = secrets.token_hex(4)
+        operation = {
+            "info": [{"name": "mark", "value": mark}],
+            "sync": {"revision": self.revision, "prune": True, "syncOptions": self._options, **options},
+        }
+        wait("the last sync to end", lambda: "operation" not in self.live())
+        self._admin.patch(self.manifest, {"operation": operation})
+
+        def result():
+            state = self.status().get("operationState", {})
+            is_ours = state.get("operation", {}).get("info") == operation["info"]
+            return is_ours and state.get("phase") in ("Succeeded", "Failed", "Error") and state
+
+        state = wait(f"the sync of {self.name}", result, 120)
+        assert state["phase"] == "Succeeded", state["message"]
+
+    def self_heal(self, on=True):
+        policy = self.manifest["spec"]["syncPolicy"]
+        policy.pop("automated", None)
+        policy |= {"automated": {"selfHeal": True}} if on else {}
+        self._admin.apply(self.manifest)
+
+    def set_mode(self, mode):
+        self.target.patch(reference("v1", "Namespace", self.namespace), {"metadata": {"labels": {"driftstamp.dev/mode": mode}}})
+
+    def live(self):
+        return self._admin.get(self.manifest)
+
+    def status(self):
+        return self.live().get("status", {})
+
+    def out_of_sync(self):
+        return {item["name"] for item in self.status().get("resources", ()) if item.get("status") != "Synced"}
+
+    def refresh(self):
+        """Have Argo CD compare again, and return the names that are not Synced."""
+        key = "argocd.argoproj.io/refresh"
+        self._admin.patch(self.manifest, {"metadata": {"annotations": {key: "normal"}}})
+        wait("a refresh", lambda: key not in self.live()["metadata"].get("annotations", {}))
+        errors = [condition for condition in self.status().get("conditions", ()) if "Error" in condition["type"]]
+        assert not errors, errors
+        return self.out_of_sync()
+
+    def wait_for(self, wanted, seconds=40):
+        def holds():
+            sync = self.status().get("sync", {})
+            return sync.get("status") == wanted and sync.get("revision") == self.revision
+
+        try:
+            wait(f"{self.name} to be {wanted}", holds, seconds)
+        except TimeoutError as error:
+            raise TimeoutError(f"{error}: {self.out_of_sync()} {self.status().get('conditions')}") from None
+
+    def diff(self, name):
+        """The two sides of Argo CD's diff: the object as it is, and as a sync would leave it."""
+        (item,) = self._argocd.call("GET", f"applications/{self.name}/managed-resources", name=name)["items"]
+        return json.loads(item["normalizedLiveState"]), json.loads(item["predictedLiveState"])
+
+    def in_ui(self, method, name, body=None, action="", **params):
+        manifest = self.git[name]
+        group, _, version = manifest["apiVersion"].rpartition("/")
+        params |= {"resourceName": name, "group": group, "version": version, "kind": manifest["kind"]}
+        params["namespace"] = manifest["metadata"].get("namespace", "")
+        return self._argocd.call(method, f"applications/{self.name}/resource{action}", body, **params)
+
+    def patch_in_ui(self, name, patch):
+        return self.in_ui("POST", name, json.dumps(patch), patchType="application/merge-patch+json")
+
+    def remove(self):
+        try:
+            self._admin.delete(self.manifest)
+        except Refused as error:
+            if error.status != 404:
+                raise

@@ -1,0 +1,115 @@
+"""Argo CD's three components, and a Git repository for them."""
+
+import json
+import os
+import secrets
+from datetime import UTC, datetime
+from pathlib import Path
+
+import bcrypt
+import requests
+
+from tests.sandbox.api import reference, run
+from tests.sandbox.kubernetes import definition
+from tests.sandbox.processes import free_port, wait
+from tests.sandbox.tools import ARGOCD, program
+
+IN_CLUSTER = "https://kubernetes.default.svc"
+_PART_OF = {"app.kubernetes.io/part-of": "argocd"}
+CONFIG = reference("v1", "ConfigMap", "argocd-cm", "argocd", labels=_PART_OF)
+
+
+class ArgoCD:
+    def __init__(self, kubernetes, processes):
+        self._kubernetes, self._processes = kubernetes, processes
+        self.admin = kubernetes.admin
+        self.repository = kubernetes.home / "repository"
+        self._ports = {name: free_port() for name in ("redis", "repo", "server")}
+        self.url = f"http://127.0.0.1:{self._ports['server']}"
+        self._password, self._token = secrets.token_hex(8), None
+        self.components = {}
+
+    def start(self):
+        run(["git", "init", "--quiet", "--initial-branch=main", self.repository])
+        self.commit()
+        self.install()
+        ports = self._ports
+        self._processes.spawn("redis", [program("redis-server"), "--bind", "127.0.0.1", "--port", ports["redis"], "--save", ""])
+        repo = (f"--repo-server=127.0.0.1:{ports['repo']}", "--repo-server-plaintext", "--application-namespaces=team-*")
+        loopback = ("--address=127.0.0.1", "--metrics-address=127.0.0.1")
+        self._component("argocd-repo-server", *loopback, f"--port={ports['repo']}", "--disable-tls")
+        self._component("argocd-application-controller", *repo, "--self-heal-timeout-seconds=1")
+        self._component("argocd-server", *loopback, *repo, f"--port={ports['server']}", "--insecure")
+
+    def install(self):
+        """What an installation puts in the cluster. Argo CD runs on definitions without a schema."""
+        self._kubernetes.define(*(definition("argoproj.io", kind) for kind in ("Application", "AppProject", "ApplicationSet")))
+        password = {
+            "server.secretkey": secrets.token_hex(16),
+            "admin.password": bcrypt.hashpw(self._password.encode(), bcrypt.gensalt(4, b"2a")).decode(),
+            "admin.passwordMtime": datetime(2020, 1, 1, tzinfo=UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
+        }
+        anything = {
+            "sourceRepos": ["*"],
+            "sourceNamespaces": ["*"],
+            "destinations": [{"server": "*", "namespace": "*"}],
+            "clusterResourceWhitelist": [{"group": "*", "kind": "*"}],
+        }
+        # Nothing runs from this StatefulSet; driftstamp reads Argo CD's version from it.
+        labels = {"app.kubernetes.io/name": "argocd-application-controller"}
+        account = {"serviceAccountName": "argocd-application-controller"}
+        pod = {"metadata": {"labels": labels}, "spec": {"containers": [{"name": "c", "image": f"argocd:v{ARGOCD}"}], **account}}
+        for manifest in (
+            reference("v1", "Namespace", "argocd"),
+            CONFIG,
+            reference("v1", "ConfigMap", "argocd-rbac-cm", "argocd", labels=_PART_OF),
+            reference("v1", "Secret", "argocd-secret", "argocd", labels=_PART_OF) | {"stringData": password},
+            reference("argoproj.io/v1alpha1", "AppProject", "default", "argocd") | {"spec": anything},
+            reference("apps/v1", "StatefulSet", "argocd-application-controller", "argocd", labels=labels)
+            | {"spec": {"replicas": 0, "serviceName": "none", "selector": {"matchLabels": labels}, "template": pod}},
+        ):
+            self.admin.apply(manifest)
+
+    def commit(self):
+        git = ["git", "-C", self.repository, "-c", "user.name=sandbox", "-c", "user.email=sandbox@example.com"]
+        run([*git, "add", "--all"])
+        run([*git, "-c", "commit.gpgsign=false", "commit", "--quiet", "--allow-empty", "--message=change"])
+        return run([*git, "rev-parse", "HEAD"]).stdout.strip()
+
+    def configure(self, data):
+        self.admin.apply(CONFIG | {"data": data})
+
+    def call(self, method, path, body=None, **params):
+        """The API that the web UI calls, as Argo CD's user `admin`."""
+        session = requests.Session()
+        session.trust_env = False
+        self._token = self._token or wait("Argo CD's API", lambda: self._log_in(session))
+        headers = {"Authorization": f"Bearer {self._token}", "Content-Type": "application/json"}
+        data = None if body is None else json.dumps(body)
+        response = session.request(method, f"{self.url}/api/v1/{path}", data=data, params=params, headers=headers, timeout=60)
+        if not response.ok:
+            raise RuntimeError(f"{response.status_code}: {response.text}")
+        return response.json()
+
+    def _log_in(self, session):
+        try:
+            credentials = {"username": "admin", "password": self._password}
+            return session.post(f"{self.url}/api/v1/session", json=credentials, timeout=10).json().get("token")
+        except requests.RequestException:
+            return None
+
+    def _component(self, name, *flags):
+        scratch = self._kubernetes.home / "argocd"
+        scratch.mkdir(exist_ok=True)
+        # The program's name becomes its default field manager, so each gets the name that it has in a cluster.
+        (scratch / name).symlink_to(program("argocd"))
+        env = {
+            "KUBECONFIG": str(self._kubernetes.service_account("argocd", name).kubeconfig),
+            "PATH": f"{Path(program('helm')).parent}{os.pathsep}{os.environ['PATH']}",
+            "ARGOCD_FAKE_IN_CLUSTER": "true",
+            "ARGOCD_GPG_ENABLED": "false",
+            "ARGOCD_SYNC_WAVE_DELAY": "0",
+        }
+        paths = ("TMPDIR", "ARGOCD_SSH_DATA_PATH", "ARGOCD_TLS_DATA_PATH", "ARGOCD_PLUGINSOCKFILEPATH")
+        argv = [scratch / name, f"--redis=127.0.0.1:{self._ports['redis']}", f"--metrics-port={free_port()}", *flags]
+        self.components[name] = self._processes.spawn(name, argv, env | dict.fromkeys(paths, str(scratch)))

@@ -1,0 +1,87 @@
+"""`make demo`: the same edit without driftstamp and with it."""
+
+import argparse
+import difflib
+import signal
+from contextlib import suppress
+from pathlib import Path
+
+import yaml
+
+from tests.sandbox.application import Application
+from tests.sandbox.driftstamp import COMMAND
+from tests.sandbox.objects import LAST_APPLIED, deployment, is_clean
+from tests.sandbox.processes import wait
+from tests.sandbox.sandbox import sandbox
+from tests.sandbox.tools import program, progress
+
+
+def show(command, done):
+    print(f"$ {command}\n{done.stderr}{done.stdout}", flush=True)
+
+
+def set_env(box, variable):
+    arguments = ("-n", "shop", "set", "env", "deploy/web", variable)
+    show("kubectl " + " ".join(arguments), box.kubernetes.alice.kubectl(*arguments))
+
+
+def driftstamp(box, *arguments):
+    show("driftstamp " + " ".join(arguments), box.driftstamp.command(*arguments))
+
+
+def variables(app):
+    return [entry["name"] for entry in app["web"]["spec"]["template"]["spec"]["containers"][0]["env"]]
+
+
+def argo_diff(app):
+    sides = app.diff("web")
+    for side in sides:
+        side["metadata"].pop("managedFields", None)
+        side["metadata"]["annotations"].pop(LAST_APPLIED, None)
+    lines = difflib.unified_diff(*(yaml.safe_dump(side, width=200).splitlines() for side in sides), n=0)
+    return "\n".join(line for line in list(lines)[2:] if not line.startswith("@@"))
+
+
+def tell_story(box):
+    app = Application(box.argocd, "shop").deploy(deployment("web"))
+    progress("Without driftstamp, alice adds a variable by hand")
+    set_env(box, "UNSEEN=1")
+    assert not app.refresh()
+    app.sync()
+    print(f"Argo CD says Synced. After a sync the variables are still {variables(app)}.\n")
+    driftstamp(box, "scan", "-n", "shop")
+
+    progress("Installing driftstamp. alice adds another")
+    box.driftstamp.install()
+    box.driftstamp.start()
+    set_env(box, "DEBUG=1")
+    app.wait_for("OutOfSync")
+    print(f"Argo CD says OutOfSync, and its diff is:\n{wait('the diff', lambda: argo_diff(app))}\n")
+    driftstamp(box, "show", "-n", "shop", "deploy/web")
+
+    progress("A sync reverts the edit, and the history keeps it")
+    app.sync()
+    app.wait_for("Synced")
+    assert "DEBUG" not in variables(app) and is_clean(app["web"])
+    print(f"Argo CD says Synced, and the variables are {variables(app)}.\n")
+    wait("the history", lambda: box.driftstamp.history("shop"))
+    driftstamp(box, "history", "-n", "shop")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--once", action="store_true", help="exit after the story")
+    once = parser.parse_args().once
+    with suppress(KeyboardInterrupt), sandbox(driftstamp=False) as box:
+        tell_story(box)
+        if not once:
+            print("The cluster stays up until Ctrl-C. In another terminal:\n")
+            print(f"  export KUBECONFIG={box.kubernetes.alice.kubeconfig}")
+            print(f'  export PATH={COMMAND.parent}:{Path(program("kubectl")).parent}:"$PATH"')
+            print("  kubectl -n shop set env deploy/web COLOUR=red")
+            print("  driftstamp list -A", flush=True)
+            signal.pause()
+
+
+if __name__ == "__main__":
+    main()

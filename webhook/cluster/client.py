@@ -1,0 +1,193 @@
+"""Requests to one API server, as raw JSON: the generated models cost more than the decisions do."""
+
+import os
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Any, Self
+from urllib.parse import quote
+
+import aiohttp
+import msgspec
+import orjson
+import yaml
+from kubernetes_asyncio import client, config
+from msgspec import Raw, Struct, field
+
+from webhook.model import names
+from webhook.model.errors import InputError
+
+JSON = "application/json"
+JSON_PATCH = "application/json-patch+json"
+MERGE_PATCH = "application/merge-patch+json"
+_METADATA_ONLY = "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1,application/json"
+_POD_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
+_WATCH_SECONDS = 60
+
+Params = Mapping[str, str]
+
+
+class ApiError(Exception):
+    """A refusal, or with status 0 no answer at all."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+    @property
+    def is_passing(self) -> bool:
+        return self.status in (0, 401, 408, 429) or self.status >= 500
+
+
+class ListMeta(Struct):
+    resource_version: str = field(default="", name="resourceVersion")
+    next_page: str = field(default="", name="continue")
+
+
+class Page(Struct):
+    metadata: ListMeta = field(default_factory=ListMeta)
+    items: list[Raw] | None = None
+
+
+class WatchEvent(Struct):
+    type: str
+    object: Raw
+
+
+def api_path(api_version: str, plural: str, namespace: str = "", name: str = "") -> str:
+    parts = ["apis" if "/" in api_version else "api", *api_version.split("/", 1)]
+    parts += ["namespaces", namespace] * bool(namespace) + [plural] + [name] * bool(name)
+    if any(part in ("", ".", "..") for part in parts):
+        raise ApiError(400, f"{'/'.join(parts)!r} names no resource")
+    return "/" + "/".join(quote(part, safe=":") for part in parts)
+
+
+class Cluster:
+    """Finds the cluster as kubectl does, and then as a Pod does."""
+
+    def __init__(self, kubeconfig: str | None = None, context: str | None = None) -> None:
+        self._kubeconfig, self._context = kubeconfig, context
+        self.namespace = "default"
+
+    async def __aenter__(self) -> Self:
+        self._configuration = await self._load()
+        self._api = client.ApiClient(self._configuration)
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._api.close()
+
+    async def request(
+        self,
+        method: str,
+        path: str,
+        body: Any = None,
+        *,
+        params: Params | None = None,
+        content_type: str = JSON,
+        accept: str = JSON,
+    ) -> bytes:
+        if method in ("POST", "PUT", "PATCH"):
+            params = {"fieldManager": names.OWN_MANAGER, **(params or {})}
+        async with self._open(
+            method, path, params, {"Accept": accept, "Content-Type": content_type}, body, 30
+        ) as reply:
+            return await reply.read()
+
+    async def get(self, path: str, params: Params | None = None) -> Any:
+        return orjson.loads(await self.request("GET", path, params=params))
+
+    async def find(self, path: str) -> Any:
+        """The object, or None if there is none."""
+        try:
+            return await self.get(path)
+        except ApiError as error:
+            if error.status == 404:
+                return None
+            raise
+
+    async def pages(
+        self, path: str, params: Params | None = None, *, size: int = 500, metadata_only: bool = False
+    ) -> AsyncIterator[Page]:
+        query = {**(params or {}), "limit": str(size)}
+        accept = _METADATA_ONLY.format("List") if metadata_only else JSON
+        while True:
+            page = msgspec.json.decode(await self.request("GET", path, params=query, accept=accept), type=Page)
+            yield page
+            if not page.metadata.next_page:
+                return
+            query["continue"] = page.metadata.next_page
+
+    async def items(
+        self, path: str, params: Params | None = None, *, metadata_only: bool = False
+    ) -> AsyncIterator[Raw]:
+        async for page in self.pages(path, params, metadata_only=metadata_only):
+            for item in page.items or ():
+                yield item
+
+    async def watch(self, path: str, params: Params, version: str, *, metadata_only: bool) -> AsyncIterator[WatchEvent]:
+        query = {
+            **params,
+            "watch": "true",
+            "resourceVersion": version,
+            "allowWatchBookmarks": "true",
+            "timeoutSeconds": str(_WATCH_SECONDS),
+        }
+        headers = {"Accept": _METADATA_ONLY.format("") if metadata_only else JSON}
+        async with self._open("GET", path, query, headers, None, _WATCH_SECONDS + 15) as reply:
+            async for line in reply.content:
+                yield msgspec.json.decode(line, type=WatchEvent)
+
+    @asynccontextmanager
+    async def _open(
+        self, method: str, path: str, params: Params | None, headers: dict[str, str], body: Any, seconds: float
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        settings = self._configuration
+        if token := await settings.get_api_key_with_prefix("BearerToken"):
+            headers["Authorization"] = token.strip()
+        try:
+            async with self._api.rest_client.pool_manager.request(
+                method,
+                settings.host.rstrip("/") + path,
+                params=params,
+                headers=headers,
+                data=None if body is None else msgspec.json.encode(body),
+                timeout=aiohttp.ClientTimeout(total=seconds, sock_connect=10),
+                proxy=settings.proxy,
+                server_hostname=settings.tls_server_name,
+            ) as reply:
+                if reply.status == 401:
+                    # The token may have been rotated. The caller's next try uses the new one.
+                    settings.api_key = (await self._load()).api_key
+                if reply.status >= 300:
+                    raise ApiError(reply.status, _message(reply.status, await reply.read()))
+                yield reply
+        except (aiohttp.ClientError, TimeoutError, InputError) as error:
+            raise ApiError(0, f"can't reach {settings.host}: {str(error) or 'timed out'}") from None
+
+    async def _load(self) -> Any:
+        settings = client.Configuration()
+        file = self._kubeconfig or os.environ.get("KUBECONFIG") or str(Path.home() / ".kube" / "config")
+        in_pod = "KUBERNETES_SERVICE_HOST" in os.environ and not self._kubeconfig
+        has_file = any(map(os.path.isfile, file.split(os.pathsep)))
+        if not (has_file or in_pod):
+            raise InputError(f"there is no kubeconfig at {file}")
+        try:
+            if has_file:
+                loader = await config.load_kube_config(file, self._context, settings, persist_config=False)
+                self.namespace = (loader.current_context or {})["context"].get("namespace") or "default"
+            else:
+                config.load_incluster_config(settings)
+                self.namespace = _POD_NAMESPACE.read_text().strip()
+        except (config.ConfigException, yaml.YAMLError, OSError, ValueError, TypeError, AttributeError) as error:
+            # A YAML error quotes the line, which may hold a token.
+            cause = "it is not YAML" if isinstance(error, yaml.YAMLError) else str(error)
+            raise InputError(f"can't use {file if has_file else 'the service account'}: {cause}") from None
+        return settings
+
+
+def _message(status: int, body: bytes) -> str:
+    try:
+        return str(orjson.loads(body)["message"])
+    except (orjson.JSONDecodeError, KeyError, TypeError):
+        return f"HTTP {status}: {body[:200].decode(errors='replace').strip()}"

@@ -1,0 +1,104 @@
+"""History entries as ManualEdit objects."""
+
+import hashlib
+import heapq
+import re
+import time
+
+import msgspec
+from msgspec import Struct
+
+from webhook.cluster.client import ApiError, Cluster, api_path
+from webhook.fields.document import Json
+from webhook.model import names
+from webhook.model.entry import Entry
+from webhook.model.settings import Settings
+from webhook.model.shrink import shrink
+from webhook.model.times import duration, seconds_at
+
+# etcd stores 1.5 MiB in one object.
+_CHANGES_LIMIT = 1200 * 1024
+OUTCOME_LABEL = "driftstamp.dev/outcome"
+
+
+class _Metadata(Struct):
+    name: str
+    creationTimestamp: str
+    resourceVersion: str
+    labels: dict[str, str] = {}  # noqa: RUF012 (msgspec copies it)
+
+
+class _Header(Struct):
+    metadata: _Metadata
+
+
+def collection(namespace: str, name: str = "") -> str:
+    return api_path(names.API_VERSION, "manualedits", namespace, name)
+
+
+def label_value(text: str) -> str:
+    """Lossy, so a selector only narrows a search: `alice@example.com` is `alice_example.com`."""
+    return re.sub(r"[^A-Za-z0-9._-]", "_", text)[:63].strip("._-")
+
+
+def name_of(entry: Entry) -> str:
+    """The same for each retry and each replica, so that the API server refuses a duplicate."""
+    target = entry.target
+    parts = [entry.action, target.uid, target.resource_version, entry.user]
+    if entry.outcome != "Confirmed":
+        # Several attempts can start from one version, and only one of them can be confirmed.
+        parts += [entry.time, *(change.path for change in entry.changes)]
+    digest = hashlib.sha256(msgspec.json.encode(parts)).hexdigest()[:12]
+    return re.sub(r"[^a-z0-9]+", "-", f"{target.kind}-{target.name}".lower()[:48] + f"-{digest}").strip("-")
+
+
+def manifest(entry: Entry, name: str) -> Json:
+    changes, left_out = shrink(entry.changes, _CHANGES_LIMIT, hold=False)
+    spec = msgspec.to_builtins(msgspec.structs.replace(entry, changes=changes, dropped=len(left_out)))
+    for change in spec.get("changes", ()):
+        for key in ("user", "manager", "time", "shared", "graft", "overwrote"):
+            change.pop(key, None)
+    labels = {
+        "driftstamp.dev/action": entry.action,
+        "driftstamp.dev/app": entry.app,
+        "driftstamp.dev/kind": entry.target.kind,
+        "driftstamp.dev/name": entry.target.name,
+        "driftstamp.dev/namespace": entry.target.namespace,
+        "driftstamp.dev/user": entry.person or entry.user,
+        OUTCOME_LABEL: entry.outcome,
+    }
+    return {
+        "apiVersion": names.API_VERSION,
+        "kind": "ManualEdit",
+        "metadata": {"name": name, "labels": {key: label_value(value) for key, value in labels.items() if value}},
+        "spec": spec,
+    }
+
+
+async def delete(cluster: Cluster, path: str) -> None:
+    """Another replica may have been first."""
+    try:
+        await cluster.request("DELETE", path)
+    except ApiError as error:
+        if error.status != 404:
+            raise
+
+
+async def sweep(cluster: Cluster, settings: Settings) -> int:
+    """Delete what is past its age or count. Unconfirmed entries count apart, so they can't push out confirmed ones."""
+    oldest_kept = time.time() - duration(settings.history.max_age)
+    kept: dict[str, list[tuple[float, int, str]]] = {}
+    expired = []
+    async for raw in cluster.items(collection(settings.namespace), metadata_only=True):
+        meta = msgspec.json.decode(raw, type=_Header).metadata
+        made = seconds_at(meta.creationTimestamp)
+        if made < oldest_kept:
+            expired.append(meta.name)
+            continue
+        newest = kept.setdefault(meta.labels.get(OUTCOME_LABEL, ""), [])
+        heapq.heappush(newest, (made, int(meta.resourceVersion), meta.name))
+        if len(newest) > settings.history.max_count:
+            expired.append(heapq.heappop(newest)[2])
+    for name in expired:
+        await delete(cluster, collection(settings.namespace, name))
+    return len(expired)

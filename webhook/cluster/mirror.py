@@ -1,0 +1,113 @@
+"""A watched cache of one collection, which keeps only what `parse` returns."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Generic, TypeVar
+
+import msgspec
+import structlog
+from msgspec import Raw, Struct
+
+from webhook.cluster.client import ApiError, Cluster
+
+log = structlog.get_logger()
+
+T = TypeVar("T")
+
+_LONGEST_PAUSE = 3.0
+
+
+class _Metadata(Struct):
+    name: str = ""
+    namespace: str = ""
+    resourceVersion: str = ""
+
+
+class _Header(Struct):
+    metadata: _Metadata
+
+    @property
+    def key(self) -> str:
+        return f"{self.metadata.namespace}/{self.metadata.name}".removeprefix("/")
+
+
+_header = msgspec.json.Decoder(_Header).decode
+
+
+@dataclass
+class Mirror(Generic[T]):
+    """`items` is keyed by `namespace/name`, or `name`. A kind that is not installed has no items."""
+
+    name: str
+    cluster: Cluster
+    path: str
+    parse: Callable[[Raw], T]
+    params: dict[str, str] = field(default_factory=dict)
+    on_change: Callable[[], None] = lambda: None
+    metadata_only: bool = False
+    page_size: int = 250
+    # An optional cache counts as ready once it has been tried.
+    is_optional: bool = False
+    items: dict[str, T] = field(default_factory=dict)
+    is_ready: bool = False
+    # When the cache was last known to be current.
+    confirmed: float = field(default_factory=time.monotonic)
+
+    async def load(self) -> str:
+        items: dict[str, T] = {}
+        version = ""
+        try:
+            pages = self.cluster.pages(self.path, self.params, size=self.page_size, metadata_only=self.metadata_only)
+            async for page in pages:
+                version = page.metadata.resource_version
+                for raw in page.items or ():
+                    self._store(items, _header(raw).key, raw)
+        except ApiError as error:
+            if error.status != 404:
+                raise
+        self.items.clear()
+        self.items.update(items)
+        self.is_ready, self.confirmed = True, time.monotonic()
+        self.on_change()
+        return version
+
+    async def run(self) -> None:
+        pause, reported = 0.1, ""
+        while True:
+            try:
+                version = await self.load()
+                while version:
+                    pause, reported = 0.1, ""
+                    version = await self._follow(version)
+            except Exception as error:
+                self.is_ready |= self.is_optional
+                if str(error) != reported:
+                    reported = str(error)
+                    log.warning("watch failed; retrying", cache=self.name, cause=reported)
+            await asyncio.sleep(pause)
+            pause = min(pause * 2, _LONGEST_PAUSE)
+
+    async def _follow(self, version: str) -> str:
+        """The version to go on from, or none if the collection must be listed again."""
+        started = time.monotonic()
+        async for event in self.cluster.watch(self.path, self.params, version, metadata_only=self.metadata_only):
+            if event.type == "ERROR":
+                return ""
+            header = _header(event.object)
+            version, self.confirmed = header.metadata.resourceVersion, time.monotonic()
+            if event.type != "BOOKMARK":
+                self.items.pop(header.key, None)
+                if event.type != "DELETED":
+                    self._store(self.items, header.key, event.object)
+                self.on_change()
+        self.confirmed = time.monotonic()
+        await asyncio.sleep(max(0, started + 0.2 - self.confirmed))
+        return version
+
+    def _store(self, items: dict[str, T], key: str, raw: Raw) -> None:
+        try:
+            items[key] = self.parse(raw)
+        except (ValueError, RecursionError) as error:
+            log.warning("skipped an object that can't be read", cache=self.name, object=key, cause=str(error))

@@ -1,0 +1,62 @@
+"""The reads and writes that a scale request needs, since it can neither see nor patch its parent."""
+
+import msgspec
+
+from webhook.cluster.client import MERGE_PATCH, ApiError, Cluster, api_path
+from webhook.cluster.commits import Succession
+from webhook.decisions import scale
+from webhook.decisions.assess import assess
+from webhook.decisions.facts import Facts
+from webhook.decisions.policy import Policy
+from webhook.decisions.recorder import history_of
+from webhook.decisions.requests import Request
+from webhook.model import names
+from webhook.model.entry import Entry, Target
+from webhook.model.record import encode
+from webhook.model.resource import RawObject, Resource
+from webhook.model.review import Review
+from webhook.model.times import timestamp
+
+
+def _path(target: Target) -> str:
+    return api_path(target.api_version, target.resource, target.namespace, target.name)
+
+
+async def read_parent(cluster: Cluster, review: Review, facts: Facts) -> Resource:
+    try:
+        body = await cluster.request("GET", _path(scale.parent_target(review, facts)))
+    except ApiError as error:
+        if error.is_passing:
+            raise
+        return scale.listed_parent(review, facts)
+    return Resource(msgspec.json.decode(body, type=RawObject))
+
+
+def judge_committed(
+    review: Review, versions: Succession, policy: Policy, facts: Facts, seen: float
+) -> tuple[Entry, Request | None] | None:
+    """The history entry for a scale, and the request that records it on the parent. None if it was no such scale."""
+    before, after = versions
+    if before is None or after is None:
+        return None
+    if after.managers and not any(entry.identity == (review.manager, "Update", "scale") for entry in after.managers):
+        return None
+    edit = scale.on_parent(review, before, facts)
+    result = assess(edit, policy, facts, seen)
+    entry = history_of(edit, result, timestamp(seen))
+    if entry is None or result.subject is None:
+        return None
+    if not result.edit or not result.subject.rules.is_stamped:
+        return entry, None
+    change = result.edit[0]
+    for drifted in result.drift.changes:
+        if drifted.path == change.path:
+            change.held, change.declared = drifted.held, drifted.declared
+    return entry, Request("scale", scale=change, mark=result.mode != "audit")
+
+
+async def record_on_parent(cluster: Cluster, target: Target, request: Request) -> None:
+    """The patch passes through the webhook, which turns the request into a stamp in that same write."""
+    annotations = {names.REQUEST: encode(request).decode()}
+    patch = {"metadata": {"uid": target.uid, "annotations": annotations}}
+    await cluster.request("PATCH", _path(target), patch, content_type=MERGE_PATCH)

@@ -1,0 +1,52 @@
+"""A history entry as Events, logs, audit annotations and chat carry it: users and paths, and no values."""
+
+from typing import Any
+
+from webhook.decisions.messages import listing
+from webhook.model.entry import Action, Entry
+from webhook.model.text import clip, printable
+
+_MOST_PATHS = 20
+_VERBS: dict[Action, str] = {
+    "Edit": "edited",
+    "Scale": "scaled",
+    "Delete": "deleted",
+    "Routine": "ran a routine operation on",
+    "Denial": "was denied a change to",
+    "Unlock": "opened",
+    "Lock": "closed",
+    "ModeChange": "changed the mode of",
+    "Accept": "accepted drift on",
+    "Surface": "surfaced drift on",
+}
+
+
+def sentence(entry: Entry) -> str:
+    who = f"{entry.person} (through Argo CD)" if entry.person else entry.user
+    text = f"{who} {_VERBS[entry.action]} {entry.target}"
+    text += f" in {entry.target.namespace}" * bool(entry.target.namespace)
+    text += f": {listing(entry.changes, 5)}" * bool(entry.changes)
+    text += f" ({entry.reason})" * bool(entry.reason)
+    return printable(text + " [not confirmed]" * (entry.outcome == "Unconfirmed" and entry.action != "Denial"))
+
+
+def brief(entry: Entry) -> dict[str, Any]:
+    target = entry.target
+    facts = {
+        "action": entry.action,
+        "user": entry.user,
+        "person": entry.person,
+        "identity": entry.identity,
+        "manager": entry.manager,
+        "app": entry.app,
+        "apiVersion": target.api_version,
+        "kind": target.kind,
+        "namespace": target.namespace,
+        "name": target.name,
+        "changes": [{"path": clip(change.path, 300), "op": change.op} for change in entry.changes[:_MOST_PATHS]],
+        "dropped": max(len(entry.changes) - _MOST_PATHS, 0),
+        "blockable": entry.blockable,
+        "reason": entry.reason,
+        "outcome": entry.outcome,
+    }
+    return {name: value for name, value in facts.items() if value}

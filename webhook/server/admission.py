@@ -1,0 +1,94 @@
+"""From a review to its reply. The recorder fails open, and the guard fails closed where a namespace is strict."""
+
+import time
+
+import structlog
+
+from webhook.cluster import scales
+from webhook.cluster.caches import Caches
+from webhook.cluster.client import Cluster
+from webhook.cluster.history import History
+from webhook.decisions import messages, scale, switches
+from webhook.decisions.guard import guard
+from webhook.decisions.policy import Policy
+from webhook.decisions.recorder import record
+from webhook.decisions.verdict import Verdict
+from webhook.model.review import Review, parse_review
+from webhook.server import logs
+from webhook.server.metrics import Metrics
+from webhook.server.replies import reply
+
+log = structlog.get_logger()
+
+_NOT_READY = "this replica has not loaded its caches yet"
+_INTERNAL = "of an internal error"
+
+
+class Admission:
+    """Both methods raise InputError for a body that is no review."""
+
+    def __init__(self, cluster: Cluster, policy: Policy, caches: Caches, history: History, metrics: Metrics) -> None:
+        self._cluster, self._policy, self._caches = cluster, policy, caches
+        self._history, self._metrics = history, metrics
+        self._is_trusted = bool(policy.settings.tls.client_ca_file)
+
+    def mutate(self, body: bytes) -> bytes:
+        now = time.time()
+        review = parse_review(body)
+        if not self._caches.is_ready:
+            return self._answer("mutate", review, _unrecorded(review, _NOT_READY), now)
+        try:
+            return self._answer("mutate", review, record(review, self._policy, self._caches.facts, now), now)
+        except Exception as error:
+            self._report(review, error)
+            return self._answer("mutate", review, _unrecorded(review, _INTERNAL), now)
+
+    async def validate(self, body: bytes, *, strict: bool) -> bytes:
+        now, facts = time.time(), self._caches.facts
+        review = parse_review(body)
+        if not self._caches.is_ready:
+            return self._answer("validate", review, self._unjudged(review, _NOT_READY, strict=True), now)
+        try:
+            judged = review
+            if review.is_scale and self._is_guarded(review, strict=strict):
+                judged = scale.on_parent(review, await scales.read_parent(self._cluster, review, facts), facts)
+            return self._answer("validate", review, guard(judged, self._policy, facts, now, strict=strict), now)
+        except Exception as error:
+            self._report(review, error)
+            return self._answer("validate", review, self._unjudged(review, _INTERNAL, strict=strict), now)
+
+    def _is_guarded(self, review: Review, *, strict: bool) -> bool:
+        if not self._policy.identities.classify(review.user, review.groups, review.manager).is_manual:
+            return False
+        facts, namespace = self._caches.facts, review.old.meta.namespace
+        if namespace or strict:
+            return strict or self._policy.mode(namespace, facts) == "block"
+        return self._policy.settings.default_mode == "block" or "block" in facts.mode_labels.values()
+
+    def _unjudged(self, review: Review, cause: str, *, strict: bool) -> Verdict:
+        is_switch = switches.is_unlock(review) or (review.old.kind == "Namespace" and not review.old.group)
+        if is_switch or not self._is_guarded(review, strict=strict):
+            return Verdict("failed")
+        return Verdict("failed", denial=f"driftstamp could not check this write because {cause}; try again")
+
+    def _answer(self, endpoint: str, review: Review, verdict: Verdict, now: float) -> bytes:
+        body = reply(review.request.uid, verdict)
+        if verdict.entry or verdict.scale:
+            self._history.submit(verdict, now, is_trusted=self._is_trusted)
+        self._metrics.count_review(endpoint, verdict.decision, time.time() - now)
+        return body
+
+    def _report(self, review: Review, error: Exception) -> None:
+        self._metrics.count_error("internal")
+        meta = review.old.meta
+        log.error(
+            "internal error", user=review.user, kind=review.old.kind, namespace=meta.namespace, name=meta.name,
+            **logs.origin(error),
+        )  # fmt: skip
+
+
+def _unrecorded(review: Review, cause: str) -> Verdict:
+    if switches.is_unlock(review):
+        # Let through, it would keep whatever user and end the client wrote.
+        return Verdict("failed", denial=f"driftstamp could not sign this unlock because {cause}; try again")
+    return Verdict("failed", warnings=[messages.warning(f"this write was not recorded because {cause}.")])

@@ -1,0 +1,52 @@
+"""Prometheus metrics. Every label value comes from a fixed list."""
+
+import time
+from collections.abc import Iterable
+from functools import cache, partial
+from typing import Any
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
+
+from certs.tls import ServingContext
+from webhook.cluster.mirror import Mirror
+from webhook.cluster.work_queue import WorkQueue
+
+_ERRORS = ("bad_review", "internal", "history_overflow", "history_lost", "event", "scale", "notify", "sweep")
+_BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2)
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self._registry = registry = CollectorRegistry()
+        ProcessCollector(registry=registry)
+        reviews = Counter("driftstamp_reviews", "Reviews answered", ["endpoint", "decision"], registry=registry)
+        seconds = Histogram(
+            "driftstamp_review_seconds", "Time to decide", ["endpoint"], registry=registry, buckets=_BUCKETS
+        )
+        errors = Counter("driftstamp_errors", "Things that went wrong", ["kind"], registry=registry)
+        self._reviews, self._seconds = cache(reviews.labels), cache(seconds.labels)
+        self._errors = {kind: errors.labels(kind) for kind in _ERRORS}
+
+    def count_review(self, endpoint: str, decision: str, seconds: float) -> None:
+        self._reviews(endpoint, decision).inc()
+        self._seconds(endpoint).observe(seconds)
+
+    def count_error(self, kind: str) -> None:
+        self._errors[kind].inc()
+
+    def follow(self, queue: WorkQueue[Any], mirrors: Iterable[Mirror[Any]], serving: ServingContext) -> None:
+        gauge = partial(Gauge, registry=self._registry)
+        gauge("driftstamp_history_queue_length", "Entries not yet stored").set_function(lambda: queue.length)
+        gauge("driftstamp_certificate_expiry_timestamp_seconds", "When the served certificate expires").set_function(
+            lambda: serving.expires.timestamp() if serving.expires else 0
+        )
+        ages = gauge("driftstamp_cache_age_seconds", "Time since a cache was known to be current", ["cache"])
+        for mirror in mirrors:
+            ages.labels(mirror.name).set_function(partial(_age, mirror))
+
+    def render(self) -> bytes:
+        return generate_latest(self._registry)
+
+
+def _age(mirror: Mirror[Any]) -> float:
+    return time.monotonic() - mirror.confirmed

@@ -1,0 +1,112 @@
+"""Starting and stopping the server."""
+
+import asyncio
+import gc
+import signal
+import ssl
+import time
+from contextlib import AsyncExitStack
+
+import structlog
+import uvloop
+from aiohttp import web
+
+from certs.tls import ServingContext
+from webhook.cluster import manual_edits
+from webhook.cluster.caches import Caches
+from webhook.cluster.certificates import Certificates
+from webhook.cluster.client import ApiError, Cluster, api_path
+from webhook.cluster.history import History
+from webhook.decisions.policy import Policy
+from webhook.model import names
+from webhook.model.errors import InputError
+from webhook.model.settings import Settings
+from webhook.model.times import duration
+from webhook.server import logs
+from webhook.server.admission import Admission
+from webhook.server.http import Routes
+from webhook.server.metrics import Metrics
+
+log = structlog.get_logger()
+
+# The API server drops idle connections after 90 seconds, and doesn't retry a POST that meets a reset.
+_KEEP_ALIVE_SECONDS = 300
+# With the default shutdown delay, this stays inside the chart's grace period.
+_DRAIN_SECONDS = 20
+
+
+def serve(settings: Settings, kubeconfig: str | None, host: str, port: int) -> None:
+    logs.configure(settings.log_level)
+    # A review builds many containers and no cycles, so frequent collections find nothing.
+    gc.freeze()
+    gc.set_threshold(100_000, 10, 10)
+    uvloop.run(_serve(settings, kubeconfig, host, port))
+
+
+async def _serve(settings: Settings, kubeconfig: str | None, host: str, port: int) -> None:
+    stopping = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stopping.set)
+    try:
+        serving = ServingContext(settings.tls.client_ca_file)
+    except (OSError, ssl.SSLError) as error:
+        raise InputError(f"tls.clientCaFile: can't use {settings.tls.client_ca_file}: {error}") from None
+    async with AsyncExitStack() as stack:
+        cluster = hub = await stack.enter_async_context(Cluster(kubeconfig))
+        if settings.argocd.hub_kubeconfig:
+            hub = await stack.enter_async_context(Cluster(settings.argocd.hub_kubeconfig))
+        policy, metrics, caches = Policy(settings), Metrics(), Caches(cluster, hub, settings)
+        certificates = Certificates(cluster, settings, serving)
+        history = History(cluster, hub, policy, caches.facts, metrics.count_error)
+        metrics.follow(history.queue, caches.mirrors, serving)
+
+        def waiting_for() -> list[str]:
+            return ["certificate"] * (serving.expires is None) + [m.name for m in caches.mirrors if not m.is_ready]
+
+        routes = Routes(Admission(cluster, policy, caches, history, metrics), metrics, settings.tls, waiting_for)
+        runner = await _listen(routes, host, port, serving)
+        async with asyncio.TaskGroup() as group:
+            upkeep = [mirror.run() for mirror in caches.mirrors + certificates.mirrors]
+            upkeep += [certificates.run(), history.queue.run(), history.notifier.run()]
+            tasks = [group.create_task(work) for work in (*upkeep, _sweep(cluster, settings, caches, metrics))]
+            log.info("listening", host=host, port=port, defaultMode=settings.default_mode)
+            await stopping.wait()
+            await _drain(routes, runner, history, duration(settings.shutdown_delay))
+            for task in tasks:
+                task.cancel()
+
+
+async def _listen(routes: Routes, host: str, port: int, serving: ServingContext) -> web.ServerRunner:
+    server = web.Server(routes, access_log=None, keepalive_timeout=_KEEP_ALIVE_SECONDS, auto_decompress=False)
+    runner = web.ServerRunner(server, shutdown_timeout=3)
+    await runner.setup()
+    try:
+        await web.TCPSite(runner, host, port, ssl_context=serving.context, backlog=1024).start()
+    except OSError as error:
+        raise InputError(f"can't listen on {host}:{port}: {error.strerror}") from None
+    return runner
+
+
+async def _drain(routes: Routes, runner: web.ServerRunner, history: History, delay: float) -> None:
+    log.info("shutting down")
+    routes.is_draining = True
+    # The Service goes on sending reviews here until every node has heard that this replica is leaving.
+    await asyncio.sleep(delay)
+    await runner.cleanup()
+    try:
+        await asyncio.wait_for(history.drain(), _DRAIN_SECONDS)
+    except TimeoutError:
+        log.error("stopped with history not stored", count=history.queue.length)
+
+
+async def _sweep(cluster: Cluster, settings: Settings, caches: Caches, metrics: Metrics) -> None:
+    while True:
+        await asyncio.sleep(duration(settings.history.sweep_interval))
+        try:
+            for key in [key for key, unlock in caches.unlocks.items.items() if unlock.expires < time.time()]:
+                await manual_edits.delete(cluster, api_path(names.API_VERSION, "unlocks", *key.split("/")))
+            if count := await manual_edits.sweep(cluster, settings):
+                log.info("removed old history", count=count)
+        except ApiError as error:
+            metrics.count_error("sweep")
+            log.warning("could not remove old history", cause=str(error))
