@@ -41,10 +41,22 @@ EDITS = [
         in_pod(**VOLUME, **MOUNT),
         [f"{POD}.volumes[name=scratch]", f"{CONTAINER}.volumeMounts[mountPath=/scratch]"],
     ),
-    (deployment("port"), in_container(ports=[{"containerPort": 9000}]), [f"{CONTAINER}.ports[containerPort=9000,protocol=TCP]"]),
+    (
+        deployment("port"),
+        in_container(ports=[{"containerPort": 9000}]),
+        [f"{CONTAINER}.ports[containerPort=9000,protocol=TCP]"],
+    ),
     (deployment("toleration"), in_pod(tolerations=[{"key": "gpu", "operator": "Exists"}]), [f"{POD}.tolerations"]),
-    (deployment("sidecar"), in_pod(containers=[{"name": "proxy", "image": "proxy:1"}]), [f"{POD}.containers[name=proxy]"]),
-    (deployment("limit"), in_container(resources={"limits": {"memory": "1Gi"}}), [f"{CONTAINER}.resources.limits.memory"]),
+    (
+        deployment("sidecar"),
+        in_pod(containers=[{"name": "proxy", "image": "proxy:1"}]),
+        [f"{POD}.containers[name=proxy]"],
+    ),
+    (
+        deployment("limit"),
+        in_container(resources={"limits": {"memory": "1Gi"}}),
+        [f"{CONTAINER}.resources.limits.memory"],
+    ),
     (deployment("selector"), in_pod(nodeSelector={"disk": "ssd"}), [f"{POD}.nodeSelector.disk"]),
     (deployment("default"), {"spec": {"revisionHistoryLimit": 3}}, ["spec.revisionHistoryLimit"]),
     (deployment("paused"), {"spec": {"paused": True}}, ["spec.paused"]),
@@ -94,7 +106,10 @@ def test_edits_are_recorded_shown_and_reverted(new_app, alice, sync_mode):
 
     app.wait_for("Synced")
     app.self_heal()
-    wait("driftstamp to know of self-heal", lambda: edit(alice, *edits[0][:2], dryRun="All") and "at once" in alice.warnings)
+    wait(
+        "driftstamp to know of self-heal",
+        lambda: edit(alice, *edits[0][:2], dryRun="All") and "at once" in alice.warnings,
+    )
     edit(alice, *edits[0][:2])
     wait("self-heal", lambda: content(app["env"]) == before["env"])
     assert_settles(app)
@@ -141,7 +156,7 @@ def test_every_tool_is_manual(box, new_app, alice, sync_mode, tmp_path):
     wait("OutOfSync", lambda: app.out_of_sync() == set(tools))
     app.sync()
     assert {name: content(app[name]) for name in tools} == before
-    assert all(is_clean(app[name]) for name in tools)
+    assert not [json.dumps(app[name]["metadata"]) for name in tools if not is_clean(app[name])]
     app.wait_for("Synced")
 
 
@@ -165,7 +180,11 @@ def test_edits_add_up_and_undoing_them_leaves_no_trace(new_app, alice, bob, sync
     assert annotations(undone).get(LAST_APPLIED) == annotations(original).get(LAST_APPLIED)
 
     def owners(live):
-        return {entry["manager"]: entry["fieldsV1"] for entry in live["metadata"]["managedFields"] if "subresource" not in entry}
+        return {
+            entry["manager"]: entry["fieldsV1"]
+            for entry in live["metadata"]["managedFields"]
+            if "subresource" not in entry
+        }
 
     assert owners(undone) == owners(original)
     assert not app.refresh()
@@ -184,7 +203,9 @@ def test_rollout_undo_brings_back_no_stale_record(new_app, alice, bob, admin, sy
     revision(3)
     assert any(MARKER in annotations(copy) for copy in admin.list("apps/v1", "ReplicaSet", app.namespace))
     bob.kubectl("-n", app.namespace, "rollout", "undo", "deploy/web")
-    assert {path: change["user"] for path, change in changes(app["web"]).items()} == {f"{CONTAINER}.env[name=DEBUG]": BOB}
+    assert {path: change["user"] for path, change in changes(app["web"]).items()} == {
+        f"{CONTAINER}.env[name=DEBUG]": BOB
+    }
     app.wait_for("OutOfSync")
     app.sync()
     assert is_clean(app["web"])
@@ -211,12 +232,15 @@ def test_git_adopts_an_edit_and_later_drops_it(new_app, alice, sync_mode):
     app.commit(widget("database", limits={"memory": "1Gi"})).sync()
     assert is_clean(app["database"])
     assert app["database"]["spec"]["limits"] == {"memory": "1Gi"}
-    app.commit(widget("database")).wait_for("OutOfSync")
+    # Under Replace, Argo CD keeps no copy of what it applied, so its diff shows no removal from Git.
+    app.commit(widget("database")).wait_for("Synced" if sync_mode == "replace" else "OutOfSync")
     app.sync()
     assert "limits" not in app["database"]["spec"]
 
 
-@pytest.mark.parametrize(("label", "recorded", "seen"), [("off", 0, 0), ("audit", 1, 0), ("surface", 1, 1), ("surfcae", 1, 1)])
+@pytest.mark.parametrize(
+    ("label", "recorded", "seen"), [("off", 0, 0), ("audit", 1, 0), ("surface", 1, 1), ("surfcae", 1, 1)]
+)
 def test_modes(box, new_app, alice, label, recorded, seen):
     app = new_app(mode=label)
     assert ("unknown mode 'surfcae'" in app.target.warnings) == (label == "surfcae")

@@ -3,6 +3,7 @@
 import json
 import secrets
 import shutil
+import time
 
 from tests.sandbox.api import Refused, reference
 from tests.sandbox.argocd import IN_CLUSTER
@@ -90,7 +91,9 @@ class Application:
         self._admin.apply(self.manifest)
 
     def set_mode(self, mode):
-        self.target.patch(reference("v1", "Namespace", self.namespace), {"metadata": {"labels": {"driftstamp.dev/mode": mode}}})
+        self.target.patch(
+            reference("v1", "Namespace", self.namespace), {"metadata": {"labels": {"driftstamp.dev/mode": mode}}}
+        )
 
     def live(self):
         return self._admin.get(self.manifest)
@@ -104,6 +107,8 @@ class Application:
     def refresh(self):
         """Have Argo CD compare again, and return the names that are not Synced."""
         key = "argocd.argoproj.io/refresh"
+        # Argo CD compares from its cache, which takes in changes in batches every 100 ms.
+        time.sleep(0.3)
         self._admin.patch(self.manifest, {"metadata": {"annotations": {key: "normal"}}})
         wait("a refresh", lambda: key not in self.live()["metadata"].get("annotations", {}))
         errors = [condition for condition in self.status().get("conditions", ()) if "Error" in condition["type"]]

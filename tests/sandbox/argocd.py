@@ -34,8 +34,14 @@ class ArgoCD:
         self.commit()
         self.install()
         ports = self._ports
-        self._processes.spawn("redis", [program("redis-server"), "--bind", "127.0.0.1", "--port", ports["redis"], "--save", ""])
-        repo = (f"--repo-server=127.0.0.1:{ports['repo']}", "--repo-server-plaintext", "--application-namespaces=team-*")
+        self._processes.spawn(
+            "redis", [program("redis-server"), "--bind", "127.0.0.1", "--port", ports["redis"], "--save", ""]
+        )
+        repo = (
+            f"--repo-server=127.0.0.1:{ports['repo']}",
+            "--repo-server-plaintext",
+            "--application-namespaces=team-*",
+        )
         loopback = ("--address=127.0.0.1", "--metrics-address=127.0.0.1")
         self._component("argocd-repo-server", *loopback, f"--port={ports['repo']}", "--disable-tls")
         self._component("argocd-application-controller", *repo, "--self-heal-timeout-seconds=1")
@@ -43,7 +49,9 @@ class ArgoCD:
 
     def install(self):
         """What an installation puts in the cluster. Argo CD runs on definitions without a schema."""
-        self._kubernetes.define(*(definition("argoproj.io", kind) for kind in ("Application", "AppProject", "ApplicationSet")))
+        self._kubernetes.define(
+            *(definition("argoproj.io", kind) for kind in ("Application", "AppProject", "ApplicationSet"))
+        )
         password = {
             "server.secretkey": secrets.token_hex(16),
             "admin.password": bcrypt.hashpw(self._password.encode(), bcrypt.gensalt(4, b"2a")).decode(),
@@ -58,7 +66,10 @@ class ArgoCD:
         # Nothing runs from this StatefulSet; driftstamp reads Argo CD's version from it.
         labels = {"app.kubernetes.io/name": "argocd-application-controller"}
         account = {"serviceAccountName": "argocd-application-controller"}
-        pod = {"metadata": {"labels": labels}, "spec": {"containers": [{"name": "c", "image": f"argocd:v{ARGOCD}"}], **account}}
+        pod = {
+            "metadata": {"labels": labels},
+            "spec": {"containers": [{"name": "c", "image": f"argocd:v{ARGOCD}"}], **account},
+        }
         for manifest in (
             reference("v1", "Namespace", "argocd"),
             CONFIG,
@@ -86,7 +97,9 @@ class ArgoCD:
         self._token = self._token or wait("Argo CD's API", lambda: self._log_in(session))
         headers = {"Authorization": f"Bearer {self._token}", "Content-Type": "application/json"}
         data = None if body is None else json.dumps(body)
-        response = session.request(method, f"{self.url}/api/v1/{path}", data=data, params=params, headers=headers, timeout=60)
+        response = session.request(
+            method, f"{self.url}/api/v1/{path}", data=data, params=params, headers=headers, timeout=60
+        )
         if not response.ok:
             raise RuntimeError(f"{response.status_code}: {response.text}")
         return response.json()

@@ -81,8 +81,15 @@ class Driftstamp:
         home, host = self._kubernetes.home, host or self.address
         file = home / f"{name}.yaml"
         file.write_text(json.dumps({"shutdownDelay": "0.1s"} | self.settings | settings))
-        flags = [f"--kubeconfig={kubeconfig or self.account.kubeconfig}", f"--config={file}", f"--host={host}", f"--port={port}"]
-        return Replica(self._processes.spawn(name, [*command, "serve", *flags]), f"https://{host}:{port}", home / f"{name}.log")
+        flags = [
+            f"--kubeconfig={kubeconfig or self.account.kubeconfig}",
+            f"--config={file}",
+            f"--host={host}",
+            f"--port={port}",
+        ]
+        return Replica(
+            self._processes.spawn(name, [*command, "serve", *flags]), f"https://{host}:{port}", home / f"{name}.log"
+        )
 
     def start(self, **settings):
         """The replica behind the Service. A running one is replaced."""
@@ -98,7 +105,9 @@ class Driftstamp:
 
     def wait_until_called(self):
         """An unlock fails closed, so its dry run succeeds once the API server trusts and reaches a replica."""
-        probe = reference("driftstamp.dev/v1alpha1", "Unlock", "probe", "default") | {"spec": {"reason": "r", "duration": "1s"}}
+        probe = reference("driftstamp.dev/v1alpha1", "Unlock", "probe", "default") | {
+            "spec": {"reason": "r", "duration": "1s"}
+        }
 
         def is_called():
             try:

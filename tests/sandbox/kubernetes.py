@@ -71,7 +71,9 @@ class Kubernetes:
             "apiVersion": "v1",
             "kind": "Config",
             "current-context": "sandbox",
-            "clusters": [{"name": "sandbox", "cluster": {"server": self.url, "certificate-authority": str(self.ca_file)}}],
+            "clusters": [
+                {"name": "sandbox", "cluster": {"server": self.url, "certificate-authority": str(self.ca_file)}}
+            ],
             "users": [{"name": "sandbox", "user": {"token": token}}],
             "contexts": [{"name": "sandbox", "context": context}],
         }
@@ -128,7 +130,9 @@ class Kubernetes:
         version = {"apiVersion": "apiserver.config.k8s.io/v1"}
         plugin = version | {"kind": "WebhookAdmissionConfiguration", "kubeConfigFile": str(home / "webhooks.json")}
         plugins = [{"name": f"{kind}AdmissionWebhook", "configuration": plugin} for kind in ("Mutating", "Validating")]
-        (home / "admission.json").write_text(json.dumps(version | {"kind": "AdmissionConfiguration", "plugins": plugins}))
+        (home / "admission.json").write_text(
+            json.dumps(version | {"kind": "AdmissionConfiguration", "plugins": plugins})
+        )
         (home / "audit.json").write_text(json.dumps(_AUDIT_POLICY))
 
     def _start_api_server(self):
@@ -142,7 +146,8 @@ class Kubernetes:
             f"--service-account-key-file={home / 'sa.crt'}", f"--service-account-signing-key-file={home / 'sa.key'}",
             "--service-account-issuer=https://kubernetes.default.svc",
             f"--admission-control-config-file={home / 'admission.json'}",
-            f"--audit-policy-file={home / 'audit.json'}", f"--audit-log-path={self.audit_log}", "--audit-log-maxsize=2000",
+            f"--audit-policy-file={home / 'audit.json'}", f"--audit-log-path={self.audit_log}",
+            "--audit-log-maxsize=2000",
         ])  # fmt: skip
         wait("the API server", self._is_ready, 90)
 

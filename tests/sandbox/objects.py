@@ -30,7 +30,11 @@ _WIDGET_SPEC = {
             "type": "array",
             "x-kubernetes-list-type": "map",
             "x-kubernetes-list-map-keys": ["host"],
-            "items": {"type": "object", "required": ["host"], "properties": {"host": _TEXT, "weight": {"type": "integer"}}},
+            "items": {
+                "type": "object",
+                "required": ["host"],
+                "properties": {"host": _TEXT, "weight": {"type": "integer"}},
+            },
         },
     },
 }
@@ -51,7 +55,9 @@ def pod_template(name, **container):
 
 def deployment(name, kind="Deployment", **spec):
     base = {"selector": {"matchLabels": {"app": name}}, "template": pod_template(name)}
-    return reference("apps/v1", kind, name) | {"spec": base | ({"serviceName": name} if kind == "StatefulSet" else {}) | spec}
+    return reference("apps/v1", kind, name) | {
+        "spec": base | ({"serviceName": name} if kind == "StatefulSet" else {}) | spec
+    }
 
 
 def config_map(name, **data):

@@ -16,10 +16,10 @@ from webhook.model.resource import Resource
 
 # jq can't be interrupted, so a builtin that can loop, grow without bound, stop the process or read its
 # surroundings is never run. An expression may use these words alone.
-_SAFE_WORDS = frozenset(
-    "select test startswith endswith contains inside has in not and or if then elif else end true false null empty "
-    "any all map length type keys index first last objects arrays strings numbers booleans nulls values scalars "
-    "iterables ascii_downcase ascii_upcase ltrimstr rtrimstr split tostring tonumber to_entries IN try catch".split()
+_SAFE_WORD = re.compile(
+    "select|test|startswith|endswith|contains|inside|has|in|not|and|or|if|then|elif|else|end|true|false|null|empty|"
+    "any|all|map|length|type|keys|index|first|last|objects|arrays|strings|numbers|booleans|nulls|values|scalars|"
+    "iterables|ascii_downcase|ascii_upcase|ltrimstr|rtrimstr|split|tostring|tonumber|to_entries|IN|try|catch"
 )
 _STRING = re.compile(r'"(?:[^"\\]|\\[^(])*"')
 _WORD = re.compile(r"(?<![.\w])[A-Za-z_]\w*")
@@ -71,7 +71,7 @@ def _compile(expression: str) -> Any:
     code = _STRING.sub(" ", expression)
     if len(expression) > _LONGEST_EXPRESSION or set('"*$@#') & set(code) or code.count("..") > 1:
         return None
-    if not _SAFE_WORDS.issuperset(_WORD.findall(code)):
+    if not all(map(_SAFE_WORD.fullmatch, _WORD.findall(code))):
         return None
     try:
         return jq.compile(f"del({expression})")

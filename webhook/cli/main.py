@@ -1,26 +1,227 @@
 """The commands and their flags. Each imports its work when it runs, which keeps `--help` and completion quick."""
 
+import os
+import sys
+from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 import click
+from click.shell_completion import get_completion_class
+
+from webhook.cli import options
+from webhook.cli.options import FILE, Options
+from webhook.model.errors import InputError
+from webhook.model.text import printable
+
+ERROR_EXIT = 2
+
+_target = click.argument("target", metavar="KIND/NAME")
+_optional_target = click.argument("target", metavar="[KIND/NAME]", required=False)
 
 
-@click.group()
-def cli() -> None:
-    pass
+def _run(work: str, flags: dict[str, Any]) -> None:
+    """`work` is `module.function`. It gets a session, and the flags that are its own."""
+    from webhook.cli.session import run
+
+    module, function = work.split(".")
+    shared = {name: flags.pop(name) for name in list(flags) if name in Options.__dataclass_fields__}
+    sys.exit(run(getattr(import_module(f"webhook.cli.{module}"), function), Options(**shared), flags))
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="driftstamp")
+@options.kubeconfig
+@options.context
+@options.namespace
+@click.pass_context
+def cli(invocation: click.Context, /, **flags: str | None) -> None:
+    """Find, show and revert manual edits to the resources that Argo CD tracks."""
+    # As with kubectl, these flags may also stand before the command.
+    given = {name: value for name, value in flags.items() if value}
+    invocation.default_map = dict.fromkeys(cli.commands, given)
 
 
 @cli.command()
-@click.option("--kubeconfig")
-@click.option("--host", default="0.0.0.0")
-@click.option("--port", default=10250)
-@click.option("--config", type=Path)
-def serve(kubeconfig: str, host: str, port: int, config: Path) -> None:
+@options.kubeconfig
+@click.option("--host", default="0.0.0.0", show_default=True, help="The address to listen on.")
+@click.option("--port", type=click.IntRange(1, 65535), default=10250, show_default=True, help="The port to listen on.")
+@click.option("--config", type=FILE, help="The settings file.")
+def serve(kubeconfig: str | None, host: str, port: int, config: Path | None) -> None:
+    """Run the admission webhook."""
     from webhook.model.settings import load_settings
-    from webhook.server.run import serve
 
-    serve(load_settings(config), kubeconfig, host, port)
+    settings = load_settings(config)
+    import_module("webhook.server.run").serve(settings, kubeconfig, host, port)
+
+
+@cli.command()
+@options.listing
+@options.exit_code
+@click.option("-f", "--filename", "files", type=FILE, multiple=True, help="Read saved kubectl output, not a cluster.")
+@options.connection
+def scan(**flags: Any) -> None:
+    """Find drift that no webhook saw. Needs no install."""
+    _run("scan.scan", flags)
+
+
+@cli.command("list")
+@options.listing
+@options.exit_code
+@options.connection
+def list_drift(**flags: Any) -> None:
+    """List the drift that is live now."""
+    _run("live.list_drift", flags)
+
+
+@cli.command()
+@_target
+@options.namespace
+@options.output("diff", "json", "yaml")
+@options.connection
+def show(**flags: Any) -> None:
+    """Show one object's drift, field by field."""
+    _run("live.show", flags)
+
+
+@cli.command()
+@_optional_target
+@options.listing
+@click.option("--audit-log", type=FILE, help="Read an API server audit log, plain or gzip, not the cluster.")
+@options.connection
+def history(**flags: Any) -> None:
+    """List manual changes, reverted ones too."""
+    _run("history.history", flags)
+
+
+@cli.command()
+@_target
+@options.namespace
+@click.option("--entry", help="Export this history entry.")
+@options.since
+@options.output("yaml", "json")
+@options.connection
+def export(**flags: Any) -> None:
+    """Print an edit as a patch to commit to Git.
+
+    It comes from the live record, or else from the object's last edit in the history.
+    """
+    _run("export.export", flags)
+
+
+@cli.command()
+@_optional_target
+@options.namespace
+@click.option("--user", help="The user; by default you.")
+@click.option("--group", "groups", multiple=True, help="A group of that user.")
+@click.option("--manager", default="", help="The field manager that the client sends.")
+@click.option("--review", type=FILE, help="A saved AdmissionReview.")
+@click.option("--offline", is_flag=True, help="Ask no cluster for modes and Applications.")
+@options.output("text", "json", "yaml")
+@options.connection
+def explain(**flags: Any) -> None:
+    """Say how a write would be classified, and why."""
+    _run("explain.explain", flags)
+
+
+@cli.command()
+@click.option("--html", "file", type=FILE, required=True, help="The page to write.")
+@options.filters
+@options.connection
+def report(**flags: Any) -> None:
+    """Write live drift and history as one web page."""
+    _run("report.report", flags)
+
+
+@cli.command()
+@_optional_target
+@options.app
+@click.option("--all", "everything", is_flag=True, help="Every tracked object in scope.")
+@options.scope
+@options.consent
+@options.connection
+def surface(**flags: Any) -> None:
+    """Hand scan findings and held fields to Argo CD."""
+    _run("resolve.surface", flags)
+
+
+@cli.command()
+@_target
+@click.argument("path", required=False)
+@options.namespace
+@click.option("--dry-run", is_flag=True, help="Show what would change, and stop.")
+@options.connection
+def accept(**flags: Any) -> None:
+    """Keep an edit, and clear it from the record."""
+    _run("resolve.accept", flags)
+
+
+@cli.command()
+@click.argument("opened", metavar="NAMESPACE")
+@_optional_target
+@click.option("--for", "length", default="1h", show_default=True, help="How long.")
+@click.option("--reason", required=True, help="Why. It is kept with each edit.")
+@options.connection
+def unlock(**flags: Any) -> None:
+    """Allow manual edits in a strict namespace for a while."""
+    _run("unlock.unlock", flags)
+
+
+@cli.command()
+@click.argument("closed", metavar="NAMESPACE")
+@options.connection
+def lock(**flags: Any) -> None:
+    """End a namespace's unlocks."""
+    _run("unlock.lock", flags)
+
+
+@cli.command()
+@options.connection
+def doctor(**flags: Any) -> None:
+    """Check the installation, and say how to fix it."""
+    _run("doctor.doctor", flags)
+
+
+@cli.command()
+@options.scope
+@options.consent
+@options.connection
+def cleanup(**flags: Any) -> None:
+    """After an uninstall, remove every stamp."""
+    _run("cleanup.cleanup", flags)
+
+
+@cli.command()
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+def completion(shell: str) -> None:
+    """Print a shell's completion script."""
+    complete = get_completion_class(shell)
+    assert complete
+    click.echo(complete(cli, {}, "driftstamp", "_DRIFTSTAMP_COMPLETE").source())
 
 
 def main() -> None:
-    cli()
+    try:
+        cli.main(standalone_mode=False)
+    except click.exceptions.NoArgsIsHelpError as error:
+        click.echo(error.format_message())
+    except click.Abort:
+        sys.exit(130)
+    except BrokenPipeError:
+        # The reader has what it wanted, as `head` does.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except Exception as error:
+        if os.environ.get("DRIFTSTAMP_DEBUG"):
+            raise
+        click.echo(f"driftstamp: {printable(_cause(error))}", err=True)
+        sys.exit(ERROR_EXIT)
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, click.ClickException):
+        return error.format_message()
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    if isinstance(error, InputError):
+        return str(error)
+    return f"internal error ({type(error).__name__}: {error}); DRIFTSTAMP_DEBUG=1 shows where"

@@ -1,5 +1,6 @@
 """Requests to one API server, as raw JSON: the generated models cost more than the decisions do."""
 
+import asyncio
 import os
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
@@ -178,7 +179,7 @@ class Cluster:
                 self.namespace = (loader.current_context or {})["context"].get("namespace") or "default"
             else:
                 config.load_incluster_config(settings)
-                self.namespace = _POD_NAMESPACE.read_text().strip()
+                self.namespace = (await asyncio.to_thread(_POD_NAMESPACE.read_text)).strip()
         except (config.ConfigException, yaml.YAMLError, OSError, ValueError, TypeError, AttributeError) as error:
             # A YAML error quotes the line, which may hold a token.
             cause = "it is not YAML" if isinstance(error, yaml.YAMLError) else str(error)

@@ -49,7 +49,8 @@ class _Past:
         return next((item for item in found if item.meta.uid == target.uid), None), int(page.metadata.resource_version)
 
     async def last_version(self, known: int, gone: int) -> Resource | None:
-        """Of an object that existed at revision `known` and not at `gone`. Old revisions are compacted, so it looks back in growing steps."""
+        """Of an object that existed at revision `known` and not at `gone`."""
+        # Old revisions are compacted, so this looks back in growing steps before it bisects.
         step, last = 1, None
         while last is None and gone > known:
             probe = max(gone - step, known)

@@ -25,7 +25,7 @@ class _Metadata(Struct):
     name: str
     creationTimestamp: str
     resourceVersion: str
-    labels: dict[str, str] = {}  # noqa: RUF012 (msgspec copies it)
+    labels: dict[str, str] = {}
 
 
 class _Header(Struct):
@@ -63,7 +63,7 @@ def manifest(entry: Entry, name: str) -> Json:
         "driftstamp.dev/app": entry.app,
         "driftstamp.dev/kind": entry.target.kind,
         "driftstamp.dev/name": entry.target.name,
-        "driftstamp.dev/namespace": entry.target.namespace,
+        "driftstamp.dev/namespace": entry.target.home,
         "driftstamp.dev/user": entry.person or entry.user,
         OUTCOME_LABEL: entry.outcome,
     }

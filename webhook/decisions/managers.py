@@ -93,8 +93,7 @@ class Managers:
         for index, entry in enumerate(self._entries):
             # Searching the bytes spares parsing a large entry that can't have the field.
             if index != self._apply and holder(entry) and (index in self._edited or wanted in bytes(entry.fields_v1)):
-                if part := self._take_from(index, path):
-                    taken = sets.union(taken, part)
+                taken = sets.union(taken, self._take_from(index, path))
         return taken
 
     def give_to(self, manager: str, fields: FieldSet) -> None:

@@ -4,7 +4,7 @@ from webhook.decisions import diff_repair, messages, requests, scale, switches
 from webhook.decisions.assess import Assessment, assess
 from webhook.decisions.facts import Facts
 from webhook.decisions.policy import Policy
-from webhook.decisions.stamp import Patch, erase, stamp
+from webhook.decisions.stamp import Patch, erase, stamp, written
 from webhook.decisions.subject import Subject
 from webhook.decisions.verdict import Verdict, entry_for
 from webhook.fields.document import same
@@ -71,17 +71,13 @@ def _stamp(verdict: Verdict, review: Review, result: Assessment, subject: Subjec
     verdict.decision = "stamped" if made_drift else "updated" if verdict.patch else "allowed"
     if made_drift and not is_denied:
         verdict.warnings = messages.about_edit(subject, drift)
-        verdict.record = _written_record(verdict.patch)
+        verdict.record = written(verdict.patch, names.RECORD)
     elif result.edit and not drift:
         verdict.warnings = [messages.warning("this undoes the recorded drift, and no manual change is left.")]
     if verdict.entry and drift.changes:
         reasons = {change.path: change.held for change in drift.changes}
         for change in verdict.entry.changes:
             change.held = reasons.get(change.path, change.held)
-
-
-def _written_record(patch: Patch) -> str | None:
-    return next((step.get("value") for step in patch if step["path"].endswith("~1record")), None)
 
 
 def _scale(review: Review, policy: Policy, facts: Facts, now: float) -> Verdict:
@@ -123,7 +119,7 @@ def _request(review: Review, result: Assessment, subject: Subject, policy: Polic
     if request.action != "scale" and not review.dry_run and (outcome.changes or outcome.released):
         action: Action = "Accept" if request.action == "accept" else "Surface"
         verdict.entry = entry_for(action, review, result, time, outcome.changes)
-        verdict.record = _written_record(outcome.patch)
+        verdict.record = written(outcome.patch, names.RECORD)
     return verdict
 
 

@@ -35,6 +35,7 @@ class Outcome(NamedTuple):
     changes: list[Change]
     released: list[Change]
     drift: Drift
+    app: str
 
 
 def parse_request(text: str) -> Request:
@@ -69,7 +70,9 @@ def carry_out(request: Request, subject: Subject, user: str, policy: Policy, tim
             for change in released:
                 _release(subject, managers, policy, change)
     mark = request.mark and bool(drift.fresh)
-    return Outcome(stamp(subject, drift, time, mark=mark, managers=managers), chosen, released, drift)
+    return Outcome(
+        stamp(subject, drift, time, mark=mark, managers=managers), chosen, released, drift, subject.tracked.app_name
+    )
 
 
 def _add_scale(subject: Subject, drift: Drift, scale: Change) -> list[Change]:

@@ -1,7 +1,7 @@
 """From an object's drift to the JSON patch that stamps it."""
 
 from collections.abc import Collection
-from typing import Any
+from typing import Any, cast
 
 from webhook.argo.applied import Applied
 from webhook.decisions import hazards, manifest, messages
@@ -68,6 +68,16 @@ def stamp(
 def erase(resource: Resource) -> Patch:
     """Remove a stamp that says nothing true of the object."""
     return _patch(resource, dict.fromkeys(_OWN), labelled=False, managers=None)
+
+
+def written(patch: Patch, annotation: str) -> str | None:
+    """The value that a patch gives one of our annotations."""
+    for step in patch:
+        if step["path"] == _POINTERS[annotation]:
+            return step.get("value")
+        if step["path"] == "/metadata/annotations":
+            return cast("str | None", step["value"].get(annotation))
+    return None
 
 
 def _room(resource: Resource) -> int:

@@ -73,7 +73,8 @@ def mode_change(review: Review, policy: Policy, now: float) -> Verdict:
 
 def mistyped_mode(namespace: str, label: str, used: str) -> str:
     return messages.warning(
-        f"namespace {namespace} has the unknown mode {clip(label, 63)!r}, so it gets {used}. The modes are {', '.join(MODES)}."
+        f"namespace {namespace} has the unknown mode {clip(label, 63)!r}, so it gets {used}. "
+        f"The modes are {', '.join(MODES)}."
     )
 
 

@@ -10,10 +10,7 @@ _MERGE_KEYS = frozenset({"name", "containerPort", "port", "mountPath", "devicePa
 
 
 def covers(patterns: Sequence[Path], path: Path) -> bool:
-    for pattern in patterns:
-        if len(pattern) <= len(path) and all(map(_step_matches, pattern, path)):
-            return True
-    return False
+    return any(len(pattern) <= len(path) and all(map(_step_matches, pattern, path)) for pattern in patterns)
 
 
 def reaches(patterns: Sequence[Path], path: Path, value: Any) -> bool:

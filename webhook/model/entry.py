@@ -31,6 +31,11 @@ class Target(Struct, rename="camel", omit_defaults=True):
     def group(self) -> str:
         return self.api_version.rpartition("/")[0]
 
+    @property
+    def home(self) -> str:
+        """The namespace in whose history it belongs."""
+        return self.name if self.kind == "Namespace" else self.namespace
+
     def __str__(self) -> str:
         return f"{self.kind.lower()}/{self.name}"
 

@@ -1,0 +1,49 @@
+"""`cleanup`: takes driftstamp's marks off every object."""
+
+from webhook.cli import terminal
+from webhook.cli.drifted import place
+from webhook.cli.restamp import Job, Restamper, in_parallel
+from webhook.cli.session import Session, to_resource
+from webhook.cli.survey import survey
+from webhook.cluster.client import ApiError
+from webhook.cluster.discovery import Kind
+from webhook.decisions.requests import Request
+from webhook.model import names
+from webhook.model.entry import Target
+from webhook.model.record import encode
+from webhook.model.resource import Resource
+
+_ANNOTATIONS = frozenset({names.RECORD, names.MARKER, names.REQUEST})
+
+
+async def cleanup(session: Session) -> int:
+    options, jobs = session.options, []
+
+    # Copies on ReplicaSets have no label, so every object's metadata is read.
+    def visit(kind: Kind, resource: Resource) -> None:
+        if names.DRIFTED_LABEL in resource.labels or not _ANNOTATIONS.isdisjoint(resource.annotations):
+            terminal.line(place(Target.of(resource)))
+            jobs.append(Job(kind, to_resource(encode(resource.raw), kind), Request("cleanup")))
+
+    async def with_content(job: Job) -> Job | None:
+        try:
+            return job._replace(
+                resource=await session.fetch(job.kind, job.resource.meta.namespace, job.resource.meta.name)
+            )
+        except ApiError as error:
+            if error.status != 404:
+                session.problems.append(f"{place(Target.of(job.resource))}: {error}")
+            return None
+
+    await survey(session, visit, metadata_only=True)
+    if not jobs:
+        terminal.line("No object carries a stamp.")
+    elif not options.dry_run and (options.yes or terminal.confirm(f"Remove the stamps from {len(jobs)} objects?")):
+        restamper = await Restamper.open(session)
+        # Parents first: a Deployment's controller copies its stamp onto the ReplicaSet again.
+        done = 0
+        for has_owner in (False, True):
+            batch = [job for job in jobs if bool(job.resource.meta.owner_references) == has_owner]
+            done += await restamper.run([job for job in await in_parallel(with_content, batch) if job])
+        terminal.line(f"Cleaned {done} objects.")
+    return 0

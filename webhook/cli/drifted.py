@@ -1,0 +1,121 @@
+"""An object with drift, and the ways to print it."""
+
+import time
+from typing import Any
+
+from msgspec import Struct, field
+
+from webhook.cli import terminal
+from webhook.cli.filters import Filters
+from webhook.cli.session import Session
+from webhook.fields.document import ABSENT
+from webhook.model.entry import Target
+from webhook.model.record import Change, encode
+from webhook.model.text import clip
+from webhook.model.times import age, seconds_at
+
+_LONGEST_VALUE = 2000
+_OMITTED = {"sensitive": "(sensitive)", "size": "(too large to keep)"}
+
+
+class Drifted(Struct, omit_defaults=True):
+    target: Target
+    app: str
+    changes: list[Change]
+    # Fields that Argo CD and a legacy manager both own.
+    shared: list[Change] = field(default_factory=list)
+    # Changes that the record had no room to list.
+    dropped: int = 0
+
+    def narrowed(self, filters: Filters) -> "Drifted | None":
+        def keep(changes: list[Change]) -> list[Change]:
+            return [change for change in changes if filters.takes(change.time, change.user, *change.earlier)]
+
+        item = Drifted(self.target, self.app, keep(self.changes), keep(self.shared), self.dropped)
+        for change in item.changes:
+            change.graft, change.overwrote = 0, False
+        return item if filters.takes_app(self.app) and (item.changes or item.shared or item.dropped) else None
+
+
+def value_text(change: Change, value: Any, width: int = _LONGEST_VALUE) -> str:
+    if change.omitted:
+        return _OMITTED[change.omitted]
+    return "" if value is ABSENT else clip(encode(value).decode(), width)
+
+
+def sides(change: Change) -> list[tuple[str, str]]:
+    """The lines of its diff, each with its sign."""
+    lines = [("-", value_text(change, change.old)), ("+", value_text(change, change.new))]
+    return lines[change.op == "add" : 2 - (change.op == "remove")]
+
+
+def age_of(stamp: str) -> str:
+    return age(time.time() - seconds_at(stamp)) if stamp else ""
+
+
+def place(target: Target) -> str:
+    return f"{target}" + f" in {target.namespace}" * bool(target.namespace)
+
+
+def print_diff(item: Drifted) -> None:
+    terminal.line(f"{place(item.target)}, Application {item.app}", bold=True)
+    for change in item.changes:
+        who = change.user + " (a shared identity)" * change.shared or "an unknown user"
+        terminal.line("")
+        terminal.line(change.path, "cyan")
+        terminal.line(f"  by {who} with {change.manager or 'an unknown tool'} at {change.time or 'an unknown time'}")
+        if change.earlier:
+            terminal.line(f"  earlier edited by {', '.join(change.earlier)}")
+        if change.held:
+            terminal.line(f"  held: {change.held}", "yellow")
+        for sign, text in sides(change):
+            terminal.line(f"  {sign} {text}", "green" if sign == "+" else "red")
+    if item.dropped:
+        terminal.line(f"The record had no room for {item.dropped} more. `driftstamp history` lists them.", "yellow")
+
+
+def print_items(session: Session, items: list[Drifted], nothing: str, *, by_tool: bool = False) -> int:
+    """Returns the exit code."""
+    options = session.options
+    items.sort(key=lambda item: (item.target.namespace, item.target.kind, item.target.name))
+    has_drift = any(item.changes or item.dropped for item in items)
+    if options.output in ("json", "yaml"):
+        terminal.document({"items": items, "unchecked": sorted(session.problems)}, options.output)
+        return int(options.exit_code and has_drift)
+    is_wide = options.output == "wide"
+    if has_drift:
+        rows = [(item, change) for item in items for change in item.changes]
+        rows += [
+            (item, Change(f"({item.dropped} more, not listed)", "replace", held="no room"))
+            for item in items
+            if item.dropped
+        ]
+        _print_table(rows, is_wide=is_wide, by_tool=by_tool)
+    else:
+        terminal.note("nothing was found in what could be checked" if session.problems else nothing)
+    if shared := [(item, change) for item in items for change in item.shared]:
+        terminal.line("")
+        terminal.line("Owned by Argo CD and another manager. These would stay if Git dropped them:", bold=True)
+        _print_table(shared, is_wide=is_wide, by_tool=True)
+    return int(options.exit_code and has_drift)
+
+
+def _print_table(rows: list[tuple[Drifted, Change]], *, is_wide: bool, by_tool: bool) -> None:
+    columns = ["NAMESPACE", "OBJECT", "APP", *(["MANAGER"] if by_tool else ["USER", "STATE"]), "AGE", "FIELD"]
+    if is_wide:
+        columns += ["VALUE"] if by_tool else ["MANAGER", "OLD", "NEW", "HELD"]
+    cells = {
+        "NAMESPACE": lambda item, _: item.target.namespace,
+        "OBJECT": lambda item, _: str(item.target),
+        "APP": lambda item, _: item.app,
+        "USER": lambda _, change: change.user,
+        "STATE": lambda _, change: "held" if change.held else "surfaced",
+        "MANAGER": lambda _, change: change.manager,
+        "AGE": lambda _, change: age_of(change.time),
+        "FIELD": lambda _, change: clip(change.path, 120),
+        "OLD": lambda _, change: value_text(change, change.old, 40),
+        "NEW": lambda _, change: value_text(change, change.new, 40),
+        "VALUE": lambda _, change: value_text(change, change.new, 80),
+        "HELD": lambda _, change: change.held,
+    }
+    terminal.table(columns, ([cells[column](*row) for column in columns] for row in rows))  # type: ignore[no-untyped-call]

@@ -1,0 +1,153 @@
+"""Carrying out a request on one object, with the caller's credentials.
+
+Only the webhook may write a record while it runs, so the request goes to it as an annotation. Where no webhook
+answers, the same function runs here.
+"""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+from tqdm import tqdm
+
+from webhook.cli.drifted import place
+from webhook.cli.session import Session, to_resource
+from webhook.cluster.client import JSON_PATCH, MERGE_PATCH, ApiError, Cluster
+from webhook.cluster.discovery import Kind
+from webhook.decisions.facts import Facts
+from webhook.decisions.policy import Policy
+from webhook.decisions.requests import Outcome, Request, carry_out
+from webhook.decisions.stamp import Patch, erase, written
+from webhook.decisions.subject import subject_of
+from webhook.fields.document import same
+from webhook.model import names
+from webhook.model.entry import Target
+from webhook.model.errors import InputError
+from webhook.model.record import encode
+from webhook.model.resource import Resource
+from webhook.model.times import timestamp
+
+_TRIES = 10
+_AT_ONCE = 8
+_CHANGED = "it changed since it was read; run the command again"
+_T = TypeVar("_T")
+
+
+class Job(NamedTuple):
+    kind: Kind
+    resource: Resource
+    request: Request
+
+    @property
+    def path(self) -> str:
+        return self.kind.path(self.resource.meta.namespace, self.resource.meta.name)
+
+
+class Restamper:
+    def __init__(self, session: Session, cluster: Cluster, policy: Policy, facts: Facts, user: str) -> None:
+        self._session, self._cluster, self._user = session, cluster, user
+        self.policy, self.facts = policy, facts
+        self._time = timestamp(time.time())
+
+    @classmethod
+    async def open(cls, session: Session) -> "Restamper":
+        policy = await session.policy()
+        return cls(session, await session.cluster(), policy, await session.facts(policy), (await session.whoami())[0])
+
+    def preview(self, job: Job) -> Outcome | str:
+        """What the request would do, or why the object is not tracked."""
+        subject = subject_of(job.resource, job.resource, job.kind.plural, self.policy, self.facts)
+        return (
+            subject
+            if isinstance(subject, str)
+            else carry_out(job.request, subject, self._user, self.policy, self._time)
+        )
+
+    async def run(self, jobs: Sequence[Job]) -> int:
+        """How many succeeded. The others are added to the session's problems."""
+
+        async def attempt(job: Job) -> bool:
+            try:
+                await self._write(job)
+            except (ApiError, InputError) as error:
+                cause = _CHANGED if isinstance(error, ApiError) and error.status == 409 else error
+                self._session.problems.append(f"{place(Target.of(job.resource))}: {cause}")
+                return False
+            return True
+
+        return sum(await in_parallel(attempt, jobs))
+
+    async def _write(self, job: Job) -> None:
+        annotations = {names.REQUEST: encode(job.request).decode()}
+        asking = {"metadata": {"resourceVersion": job.resource.meta.resource_version, "annotations": annotations}}
+        if names.REQUEST in (await self._patch(job, asking, {"dryRun": "All"})).annotations:
+            await self._write_directly(job)
+        elif job.request.action == "cleanup":
+            raise InputError("the webhook still guards it; uninstall driftstamp or set the namespace's mode to off")
+        elif names.REQUEST in (await self._patch(job, asking)).annotations:
+            await self._patch(job, {"metadata": {"annotations": {names.REQUEST: None}}})
+            raise InputError("the webhook did not answer; run the command again")
+
+    async def _write_directly(self, job: Job) -> None:
+        """A write owns what it changes, so the marker is set first and given to Argo CD in a second write."""
+        seen = current = job.resource
+        for _ in range(_TRIES):
+            outcome = self.preview(job._replace(resource=current))
+            patch = erase(current) if isinstance(outcome, str) else outcome.patch
+            version = current.meta.resource_version
+            try:
+                if (marker := written(patch, names.MARKER)) and marker != current.annotations.get(names.MARKER):
+                    current = await self._patch(
+                        job, {"metadata": {"resourceVersion": version, "annotations": {names.MARKER: marker}}}
+                    )
+                    continue
+                precondition = {"op": "replace", "path": "/metadata/resourceVersion", "value": version}
+                await self._disown(job, await self._patch(job, [precondition, *patch]))
+                return
+            except ApiError as error:
+                # Controllers answer the first write with a status of their own.
+                current = to_resource(await self._cluster.request("GET", job.path))
+                if error.status != 409 or not same(current.content.root, seen.content.root):
+                    raise
+        raise InputError(_CHANGED)
+
+    async def _disown(self, job: Job, resource: Resource) -> None:
+        """Our writes leave an entry in managedFields."""
+        for _ in range(_TRIES):
+            index = next((i for i, entry in enumerate(resource.managers) if entry.manager == names.OWN_MANAGER), None)
+            if index is None:
+                return
+            entry = f"/metadata/managedFields/{index}"
+            patch: Patch = [{"op": "test", "path": f"{entry}/manager", "value": names.OWN_MANAGER}]
+            # An empty list would be taken for no change.
+            patch.append(
+                {"op": "remove", "path": entry}
+                if len(resource.managers) > 1
+                else {"op": "replace", "path": entry, "value": {}}
+            )
+            try:
+                resource = await self._patch(job, patch)
+            except ApiError as error:
+                if error.status != 422:
+                    raise
+                resource = to_resource(await self._cluster.request("GET", job.path))
+
+    async def _patch(self, job: Job, patch: Any, params: dict[str, str] | None = None) -> Resource:
+        content_type = JSON_PATCH if isinstance(patch, list) else MERGE_PATCH
+        return to_resource(
+            await self._cluster.request("PATCH", job.path, patch, params=params, content_type=content_type)
+        )
+
+
+async def in_parallel(work: Callable[[Job], Awaitable[_T]], jobs: Sequence[Job]) -> list[_T]:
+    turns = asyncio.Semaphore(_AT_ONCE)
+    with tqdm(total=len(jobs), unit=" objects", delay=1, leave=False, disable=None) as progress:
+
+        async def one(job: Job) -> _T:
+            async with turns:
+                result = await work(job)
+            progress.update()
+            return result
+
+        return await asyncio.gather(*map(one, jobs))

@@ -1,0 +1,127 @@
+"""One command's connection, with the caller's own credentials, and what it learns through it."""
+
+import asyncio
+import gc
+import logging
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack
+from typing import Any
+
+import msgspec
+import structlog
+
+from webhook.cli import terminal
+from webhook.cli.options import Options
+from webhook.cluster.caches import Caches
+from webhook.cluster.client import ApiError, Cluster, api_path
+from webhook.cluster.discovery import Catalogue, Kind, discover
+from webhook.cluster.mirror import Mirror
+from webhook.decisions.facts import Facts
+from webhook.decisions.policy import Policy
+from webhook.model.errors import InputError
+from webhook.model.resource import RawObject, Resource
+from webhook.model.settings import Settings, load_settings, parse_settings
+
+
+class Session:
+    """It connects on first use, so that commands on saved files need no cluster."""
+
+    def __init__(self, options: Options, stack: AsyncExitStack) -> None:
+        self.options, self._stack = options, stack
+        # What could not be checked or done. Any of it makes the command fail, after it has printed the rest.
+        self.problems: list[str] = []
+        # The caches that the caller may not fill.
+        self.unknown: list[str] = []
+        self._cluster: Cluster | None = None
+        self._catalogue: Catalogue | None = None
+
+    async def cluster(self) -> Cluster:
+        if self._cluster is None:
+            self._cluster = await self._stack.enter_async_context(
+                Cluster(self.options.kubeconfig, self.options.context)
+            )
+        return self._cluster
+
+    async def catalogue(self) -> Catalogue:
+        self._catalogue = self._catalogue or await discover(await self.cluster())
+        return self._catalogue
+
+    async def namespace(self) -> str:
+        """Empty for all of them."""
+        return "" if self.options.all_namespaces else self.options.namespace or (await self.cluster()).namespace
+
+    async def policy(self, *, offline: bool = False) -> Policy:
+        if self.options.config or offline:
+            return Policy(load_settings(self.options.config))
+        path = api_path("v1", "configmaps", self.options.install_namespace, "driftstamp")
+        try:
+            text = (await (await self.cluster()).get(path)).get("data", {}).get("settings.yaml", "")
+        except ApiError as error:
+            if error.status not in (403, 404):
+                raise
+            return Policy(Settings(namespace=self.options.install_namespace))
+        return Policy(parse_settings(text.encode(), "the installed settings"))
+
+    async def facts(self, policy: Policy) -> Facts:
+        cluster = hub = await self.cluster()
+        # The installed settings name a file in the server's Pod.
+        if self.options.config and policy.settings.argocd.hub_kubeconfig:
+            hub = await self._stack.enter_async_context(Cluster(policy.settings.argocd.hub_kubeconfig))
+        caches = Caches(cluster, hub, policy.settings, with_defaults=True)
+        await asyncio.gather(*map(self._fill, caches.mirrors))
+        if lacking := sorted({"applications", "argocd-cm", "definitions"}.intersection(self.unknown)):
+            terminal.note(f"you may not read {', '.join(lacking)}, so ignored fields and defaults may be listed")
+        return caches.facts
+
+    async def locate(self, target: str) -> tuple[Kind, str, str]:
+        """The kind, namespace and name that `deploy/web` stands for."""
+        kind_name, _, name = target.partition("/")
+        if not (kind_name and name):
+            raise InputError(f"{target!r} is not KIND/NAME; write it like deploy/web")
+        kind = (await self.catalogue()).resolve(kind_name)
+        if kind.is_namespaced and self.options.all_namespaces:
+            return kind, "", name
+        return kind, await self.namespace() if kind.is_namespaced else "", name
+
+    async def fetch(self, kind: Kind, namespace: str, name: str) -> Resource:
+        if kind.is_namespaced and not namespace:
+            raise InputError("one object is named with -n, not -A")
+        return to_resource(await (await self.cluster()).request("GET", kind.path(namespace, name)))
+
+    async def whoami(self) -> tuple[str, list[str]]:
+        path = api_path("authentication.k8s.io/v1", "selfsubjectreviews")
+        user = msgspec.json.decode(await (await self.cluster()).request("POST", path, {}))["status"]["userInfo"]
+        return user["username"], user.get("groups", [])
+
+    async def _fill(self, mirror: Mirror[Any]) -> None:
+        try:
+            await mirror.load()
+        except ApiError as error:
+            if error.status != 403:
+                raise
+            self.unknown.append(mirror.name)
+
+
+def to_resource(body: bytes | msgspec.Raw, kind: Kind | None = None) -> Resource:
+    raw = msgspec.json.decode(body, type=RawObject)
+    return Resource(raw, kind.api_version, kind.kind) if kind else Resource(raw)
+
+
+def run(work: Callable[..., Awaitable[int]], options: Options, arguments: dict[str, Any]) -> int:
+    async def in_session() -> int:
+        async with AsyncExitStack() as stack:
+            session = Session(options, stack)
+            code = await work(session, **arguments)
+            for problem in sorted(session.problems):
+                terminal.note(problem)
+            return 2 if session.problems else code
+
+    # Libraries and the caches log for the server's sake. Here each failure is told once, on one line.
+    logging.disable()
+    structlog.configure(logger_factory=structlog.ReturnLoggerFactory())
+    gc.freeze()
+    gc.set_threshold(100_000)
+    try:
+        return asyncio.run(in_session())
+    except ApiError as error:
+        raise InputError(str(error)) from None

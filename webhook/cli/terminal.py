@@ -1,0 +1,58 @@
+"""All output passes through here, so that nothing from a cluster can steer the terminal."""
+
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import click
+import msgspec
+import yaml
+
+from webhook.model.errors import InputError
+from webhook.model.text import printable
+
+
+def line(text: str, colour: str | None = None, *, bold: bool = False) -> None:
+    text = printable(text)
+    is_styled = (colour or bold) and not os.environ.get("NO_COLOR")
+    click.echo(click.style(text, fg=colour, bold=bold) if is_styled else text)
+
+
+def note(text: str) -> None:
+    click.echo(f"driftstamp: {printable(text)}", err=True)
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    cells = [headings, *([printable(cell) or "-" for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    widths[-1] = 0
+    click.echo("\n".join("   ".join(map(str.ljust, row, widths)) for row in cells))
+
+
+def document(value: Any, output: str) -> None:
+    if output == "yaml":
+        # YAML escapes what is not printable.
+        click.echo(
+            yaml.dump(msgspec.json.decode(msgspec.json.encode(value)), Dumper=yaml.CSafeDumper, sort_keys=False),
+            nl=False,
+        )
+        return
+    text = msgspec.json.format(msgspec.json.encode(value)).decode()
+    click.echo(text if text.isascii() and "\x7f" not in text else "\n".join(map(_escaped_json, text.split("\n"))))
+
+
+def confirm(question: str) -> bool:
+    if not sys.stdin.isatty():
+        raise InputError("there is no terminal to ask at; pass --yes, or --dry-run to only look")
+    return click.confirm(question, err=True)
+
+
+def _escaped_json(text: str) -> str:
+    """JSON leaves the C1 controls and direction marks as they are."""
+    return text if text.isprintable() else "".join(char if char.isprintable() else _json_escape(char) for char in text)
+
+
+def _json_escape(char: str) -> str:
+    units = char.encode("utf-16-be").hex()
+    return "".join(f"\\u{units[start : start + 4]}" for start in range(0, len(units), 4))

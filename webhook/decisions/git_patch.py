@@ -1,0 +1,74 @@
+"""Changes as one patch: a strategic merge patch for built-in kinds, and a JSON merge patch for custom ones."""
+
+from webhook.argo.applied import Applied
+from webhook.fields.document import ABSENT, Document, Json, clone
+from webhook.fields.paths import Path, key_of
+from webhook.model import names
+from webhook.model.entry import Target
+from webhook.model.ownership import Shape, is_core_style
+from webhook.model.record import Change, item_steps, stored_record
+from webhook.model.resource import Resource
+
+_BUILT_IN_GROUPS = frozenset(
+    f"{name}.k8s.io" for name in ("admissionregistration", "networking", "rbac.authorization", "scheduling", "storage")
+)
+
+
+def git_patch(target: Target, changes: list[Change], live: Resource | None) -> tuple[Json, list[str]]:
+    """The patch, and a line for each change that it can't hold."""
+    metadata = {"name": target.name} | ({"namespace": target.namespace} if target.namespace else {})
+    patch = Document({"apiVersion": target.api_version, "kind": target.kind, "metadata": metadata})
+    is_strategic = is_core_style(target.group) or target.group in _BUILT_IN_GROUPS
+    left_out, whole_lists = [], set()
+    for change in changes:
+        if change.steps[-1] == "f:" + names.TRACKING_ID:
+            continue
+        if change.op != "remove" and change.new is ABSENT:
+            left_out.append(f"left out {change.path}: its value was not kept")
+        elif (whole := _whole_list(change, is_strategic=is_strategic)) is None:
+            _merge(patch, change)
+        elif live is None:
+            left_out.append(f"left out {change.path}: the patch needs the whole list, and the object is gone")
+        else:
+            if whole not in whole_lists:
+                whole_lists.add(whole)
+                patch.put(whole, _declared_list(live, whole))
+            _redo(patch, change)
+    return patch.root, left_out
+
+
+def _whole_list(change: Change, *, is_strategic: bool) -> Path | None:
+    """The list that the patch must replace, because it can't name an item of it."""
+    for depth, step in enumerate(change.steps):
+        if step[0] == "v" or (step[0] == "k" and not is_strategic):
+            return change.steps[:depth]
+    return change.steps if change.op == "reorder" and not is_strategic else None
+
+
+def _declared_list(live: Resource, path: Path) -> object:
+    """As Git has it where last-applied tells, which keeps defaults and controllers' items out."""
+    manifest = Applied(live, stored_record(live), None, Shape(live)).manifest
+    value = (manifest or live.content).get(path)
+    return [] if value is ABSENT else clone(value)
+
+
+def _merge(patch: Document, change: Change) -> None:
+    step = change.steps[-1]
+    if change.op == "reorder":
+        for item in item_steps(change.new):
+            if patch.get((*change.steps, item)) is ABSENT:
+                patch.put((*change.steps, item), key_of(item))
+        patch.reorder(change.steps, item_steps(change.new))
+    elif change.op == "remove":
+        patch.put(change.steps, key_of(step) | {"$patch": "delete"} if step[0] == "k" else None)
+    else:
+        patch.put(change.steps, clone(change.new))
+
+
+def _redo(patch: Document, change: Change) -> None:
+    if change.op == "remove":
+        patch.drop(change.steps)
+    elif change.op == "reorder":
+        patch.reorder(change.steps, item_steps(change.new))
+    else:
+        patch.put(change.steps, clone(change.new))
