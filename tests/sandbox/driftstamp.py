@@ -71,6 +71,10 @@ class Driftstamp:
         """With `values`, the chart is rendered with them; without, deploy/install.yaml is applied as it is."""
         text = manifests.render(values) if values else manifests.INSTALL.read_text()
         self._admin.kubectl("apply", "--server-side", "--force-conflicts", "--filename=-", stdin=text)
+        self.connect()
+
+    def connect(self):
+        """Read what a Pod would be given: the Service's address, the settings and a token."""
         self.address = self._admin.get(reference("v1", "Service", "driftstamp", "driftstamp"))["spec"]["clusterIP"]
         settings = self._admin.get(reference("v1", "ConfigMap", "driftstamp", "driftstamp"))["data"]["settings.yaml"]
         self.settings = yaml.safe_load(settings)

@@ -92,7 +92,7 @@ class Kubernetes:
 
     def bind(self, role, subject, namespace=None):
         kind = "RoleBinding" if namespace else "ClusterRoleBinding"
-        name = f"{subject.get('namespace', '')}-{subject['name']}-{role}"
+        name = f"{subject.get('namespace', '')}-{subject['name']}-{role}".replace("/", "-")
         binding = reference("rbac.authorization.k8s.io/v1", kind, name, namespace)
         role_ref = {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": role}
         return self.admin.apply(binding | {"roleRef": role_ref, "subjects": [subject]})

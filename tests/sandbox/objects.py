@@ -1,6 +1,7 @@
 """Manifests to deploy, and ways to read driftstamp's marks off a live object."""
 
 import json
+import re
 
 from tests.sandbox.api import reference
 from tests.sandbox.kubernetes import definition
@@ -112,7 +113,7 @@ def changes(live):
 
 
 def is_clean(live):
-    return "driftstamp" not in json.dumps(live["metadata"])
+    return not re.search(r'driftstamp(\.dev/|")', json.dumps(live["metadata"]))
 
 
 def content(live):

@@ -39,7 +39,8 @@ def judge_committed(
     before, after = versions
     if before is None or after is None:
         return None
-    if after.managers and not any(entry.identity == (review.manager, "Update", "scale") for entry in after.managers):
+    # A scale leaves no owner if it is to zero, or if the count had none before.
+    if any(entry.subresource == "scale" and entry.manager != review.manager for entry in after.managers):
         return None
     edit = scale.on_parent(review, before, facts)
     result = assess(edit, policy, facts, seen)

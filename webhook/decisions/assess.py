@@ -10,7 +10,8 @@ from webhook.decisions.policy import Policy
 from webhook.decisions.subject import Subject, subject_of
 from webhook.decisions.unlocks import Unlock, open_window
 from webhook.fields.diff import Difference, diff
-from webhook.fields.document import ABSENT
+from webhook.fields.document import ABSENT, is_empty
+from webhook.fields.paths import Path
 from webhook.model import names
 from webhook.model.record import Change
 from webhook.model.review import Review
@@ -124,10 +125,25 @@ def _is_routine(subject: Subject, found: Difference) -> bool:
 
 def _is_servers_doing(subject: Subject, found: Difference) -> bool:
     """An editor owns all that they set. A value that nobody owns came from a default or another webhook."""
+    if found.reordered or not subject.new.managers:
+        return False
+    if found.new is ABSENT:
+        return is_empty(found.old) and _is_leftover(subject, found.path)
     # An applied stringData turns into data after ownership is settled.
-    if found.new is ABSENT or found.reordered or not subject.new.managers or subject.new.is_secret:
+    if subject.new.is_secret:
         return False
     return not subject.shape.is_owned(subject.shape.unit(found.path))
+
+
+def _is_leftover(subject: Subject, path: Path) -> bool:
+    """An undone addition can leave an empty map, which is neither Git's nor anyone else's."""
+    others = (entry for entry in subject.old.managers if not entry.is_argo)
+    applied = subject.applied
+    return (
+        applied.knows_owners
+        and not applied.declares(path, subject.shape.unit(path))
+        and not any(entry.claims(path) for entry in others)
+    )
 
 
 def _is_sync(review: Review, subject: Subject, actor: Actor) -> bool:

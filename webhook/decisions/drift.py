@@ -9,7 +9,7 @@ from webhook.decisions import holds
 from webhook.decisions.subject import Subject
 from webhook.fields.diff import Difference, diff
 from webhook.fields.document import ABSENT, Document, clone, is_empty, same
-from webhook.fields.paths import Region
+from webhook.fields.paths import Path, Region
 from webhook.model import names
 from webhook.model.record import Change, Dropped, Record, item_steps
 from webhook.model.resource import Resource
@@ -139,7 +139,7 @@ def _since_baseline(
     baseline = Document(clone(subject.old.content.root))
     for change in reversed(touched):
         if change.op == "add":
-            baseline.drop(change.steps, prune=True)
+            _take_out(subject, baseline, change.steps)
         elif change.op == "reorder" and not change.omitted:
             baseline.reorder(change.steps, item_steps(change.old))
         elif not change.omitted:
@@ -156,6 +156,18 @@ def _since_baseline(
         and (was_reordered or not found.reordered)
         and (found.path in meant or not (found.old is ABSENT and is_empty(found.new)))
     ]
+
+
+def _take_out(subject: Subject, baseline: Document, path: Path) -> None:
+    """With the maps that were made to hold it. A custom resource may have had an empty one from Git."""
+    baseline.drop(path)
+    parent = path[:-1]
+    if (
+        parent
+        and is_empty(baseline.get(parent))
+        and (subject.is_built_in or not subject.applied.declares(parent, parent))
+    ):
+        _take_out(subject, baseline, parent)
 
 
 def _is_untouched(subject: Subject, change: Change) -> bool:

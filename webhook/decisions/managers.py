@@ -28,10 +28,6 @@ class Managers:
         self._edited: dict[int, FieldSet] = {}
         self._apply = next((index for index, entry in enumerate(self._entries) if entry.is_argo_apply), None)
 
-    @property
-    def had_apply_entry(self) -> bool:
-        return self._apply is not None
-
     def hand_over(self, change: Change, editors: Collection[str] | None) -> None:
         """Take the field from its editors, or from all who own it, and give it to Argo CD."""
         unit = self._subject.shape.unit(change.steps)

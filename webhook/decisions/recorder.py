@@ -125,9 +125,9 @@ def _request(review: Review, result: Assessment, subject: Subject, policy: Polic
 
 def _without_forgery(review: Review) -> Patch:
     """A stamp copied from a parent is left alone, since its controller would only put it back."""
-    new = review.new
+    new, uid = review.new, review.old.meta.uid
     if review.operation == "UPDATE" and (
-        names.REQUEST in new.annotations or (new.meta.uid and new.meta.uid in new.annotations.get(names.RECORD, ""))
+        names.REQUEST in new.annotations or (uid and uid in new.annotations.get(names.RECORD, ""))
     ):
         return erase(new)
     return []

@@ -52,11 +52,11 @@ def stamp(
     room = _room(new)
     _fit(drift, min(RECORD_LIMIT, (room - _RESERVE) // 2))
     _decide_marker(subject, drift, editors, mark=mark)
-    annotations = _annotations(subject, drift, applied, managers)
+    annotations = _annotations(subject, drift, applied)
     if drift and _size(annotations) - _size({names.LAST_APPLIED: new.annotations.get(names.LAST_APPLIED)}) > room:
         _unmark(drift, NO_ROOM)
         _fit(drift, room - _RESERVE // 2)
-        annotations = _annotations(subject, drift, applied, managers)
+        annotations = _annotations(subject, drift, applied)
         if _size(annotations) - _size({names.LAST_APPLIED: new.annotations.get(names.LAST_APPLIED)}) > room:
             annotations = dict.fromkeys(_OWN)
     if drift.marked or drift.settled or (subject.stored and subject.stored.marked):
@@ -138,20 +138,21 @@ def _hold_all(changes: list[Change], reason: str) -> None:
         change.held = change.held or reason
 
 
-def _annotations(subject: Subject, drift: Drift, applied: Applied, managers: Managers) -> dict[str, str | None]:
+def _annotations(subject: Subject, drift: Drift, applied: Applied) -> dict[str, str | None]:
     """The values that our annotations and last-applied must have. None removes one."""
-    new, stored = subject.new, subject.stored
+    new = subject.new
     wanted: dict[str, str | None] = dict.fromkeys(_OWN)
     wanted[names.LAST_APPLIED] = new.annotations.get(names.LAST_APPLIED)
-    record = Record(VERSION, new.meta.uid, drift.changes, subject.tracked.app_name, dropped=drift.dropped)
-    if not new.meta.namespace:
+    # A replacement comes without a uid.
+    record = Record(VERSION, subject.old.meta.uid, drift.changes, subject.tracked.app_name, dropped=drift.dropped)
+    if not subject.old.meta.namespace:
         record.destination = subject.tracked.namespace
     for change in drift.changes:
         change.graft, change.overwrote = 0, False
     if drift.marked:
         record.marked = True
         wanted[names.MARKER] = marker = messages.summary(drift)
-        if not managers.had_apply_entry or (stored and "applyEntry" in stored.made and applied.entry is None):
+        if applied.entry is None:
             record.made = ("applyEntry",)
         if not applied.server_side:
             wanted[names.LAST_APPLIED] = manifest.grafted(subject, applied.manifest, drift.changes, marker)

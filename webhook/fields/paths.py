@@ -64,6 +64,15 @@ def key_names_of(step: str) -> tuple[str, ...]:
     return tuple(key_of(step)) if step[0] == "k" else ()
 
 
+def is_step(text: str) -> bool:
+    if not text.startswith(("k:", "v:")):
+        return text.startswith(("f:", "i:"))
+    try:
+        return isinstance(key_of(text), dict) or text[0] == "v"
+    except orjson.JSONDecodeError:
+        return False
+
+
 def is_within(path: Path, ancestor: Path) -> bool:
     return path[: len(ancestor)] == ancestor
 

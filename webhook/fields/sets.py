@@ -6,7 +6,7 @@ A node maps steps to nodes. An empty node is a member; a node with children is a
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from webhook.fields.paths import Path
+from webhook.fields.paths import Path, is_step
 
 FieldSet = dict[str, Any]
 
@@ -38,6 +38,12 @@ def members(fields: FieldSet, prefix: Path = ()) -> Iterator[Path]:
             yield from members(child, (*prefix, step))
         else:
             yield (*prefix, step)
+
+
+def is_well_formed(value: Any) -> bool:
+    return isinstance(value, dict) and all(
+        (step == SELF or is_step(step)) and is_well_formed(child) for step, child in value.items()
+    )
 
 
 def from_members(paths: Iterable[Path]) -> FieldSet:

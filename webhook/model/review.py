@@ -3,6 +3,7 @@
 import msgspec
 from msgspec import Struct, field
 
+from webhook.fields import sets
 from webhook.model import ownership
 from webhook.model.errors import InputError
 from webhook.model.resource import RawObject, Resource
@@ -63,6 +64,13 @@ class Review:
         self.manager = self.declared_manager or (
             entry.manager if (entry := ownership.writer(self.old, self.new)) else ""
         )
+
+
+def check_field_sets(review: Review) -> None:
+    """Field sets are parsed only as far as they are used, so a broken one shows first as some other error."""
+    for entry in review.old.managers + review.new.managers:
+        if not sets.is_well_formed(msgspec.json.decode(entry.fields_v1)):
+            raise InputError("metadata.managedFields holds a fieldsV1 that is no field set")
 
 
 def parse_review(body: bytes) -> Review:

@@ -173,17 +173,20 @@ def _parse(content: bytes, source: str, shape: type[_T]) -> _T:
         documents = [found for found in YAML(typ="base", pure=True).load_all(content) if found]
         if len(documents) > 1:
             raise InputError(f"{source} holds {len(documents)} YAML documents; settings are one")
-        return msgspec.convert(_without_empty(documents[0]) if documents else {}, shape, strict=False)
+        return msgspec.convert(_without_empty(documents[0], shape) if documents else {}, shape, strict=False)
     except (YAMLError, msgspec.ValidationError, RecursionError, TypeError) as error:
         raise InputError(f"{source}: {' '.join(str(error).replace('`$.', '`').split())}") from None
 
 
-def _without_empty(value: Any) -> Any:
+def _without_empty(value: Any, shape: Any) -> Any:
     """A section whose lines are all commented out is no section. An empty `group` names the core group."""
-    if isinstance(value, dict):
-        return {
-            name: _without_empty(child)
-            for name, child in value.items()
-            if child not in ("", "null", "~") or (name == "group" and not child)
-        }
-    return [_without_empty(item) for item in value] if isinstance(value, list) else value
+    if isinstance(value, list) and get_args(shape):
+        return [_without_empty(item, get_args(shape)[0]) for item in value]
+    if not (isinstance(value, dict) and isinstance(shape, type) and issubclass(shape, Struct)):
+        return value
+    known = {entry.encode_name: entry.type for entry in msgspec.structs.fields(shape)}
+    return {
+        name: _without_empty(child, known.get(name))
+        for name, child in value.items()
+        if name not in known or child not in ("", "null", "~") or (name == "group" and not child)
+    }

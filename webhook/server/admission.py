@@ -1,6 +1,7 @@
 """From a review to its reply. The recorder fails open, and the guard fails closed where a namespace is strict."""
 
 import time
+from contextlib import suppress
 
 import structlog
 
@@ -13,7 +14,7 @@ from webhook.decisions.guard import guard
 from webhook.decisions.policy import Policy
 from webhook.decisions.recorder import record
 from webhook.decisions.verdict import Verdict
-from webhook.model.review import Review, parse_review
+from webhook.model.review import Review, check_field_sets, parse_review
 from webhook.server import logs
 from webhook.server.metrics import Metrics
 from webhook.server.replies import reply
@@ -79,6 +80,8 @@ class Admission:
         return body
 
     def _report(self, review: Review, error: Exception) -> None:
+        with suppress(RecursionError):
+            check_field_sets(review)
         self._metrics.count_error("internal")
         meta = review.old.meta
         log.error(

@@ -90,7 +90,7 @@ webhooks:
           object.metadata.?labels[?'driftstamp.dev/drifted'] != oldObject.metadata.?labels[?'driftstamp.dev/drifted']
           || ['driftstamp.dev/record', 'driftstamp.dev/summary', 'kubectl.kubernetes.io/last-applied-configuration']
             .exists(key, object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key])
-  {{- if ne (toString (dig "argocd" "repairDiff" true .Values.settings)) "false" }}
+  {{- if ne (toString (get (.Values.settings.argocd | default dict) "repairDiff")) "false" }}
   - {{- include "driftstamp.hook" (list . "diff" "/mutate") | nindent 4 }}
     failurePolicy: Ignore
     timeoutSeconds: 2

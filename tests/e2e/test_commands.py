@@ -1,0 +1,125 @@
+"""The command line's habits, filters and failures."""
+
+import json
+import os
+import pty
+import subprocess
+
+import pytest
+import yaml
+
+from tests.e2e.waiting import history
+from tests.sandbox.api import reference, run
+from tests.sandbox.driftstamp import COMMAND
+from tests.sandbox.kubernetes import ALICE, BOB, CAROL
+from tests.sandbox.objects import CONTAINER, config_map, deployment, with_env
+from tests.sandbox.processes import wait
+
+HOSTILE = "\x1b]0;owned\x07\x9b31m\u202e"
+
+
+@pytest.fixture
+def app(box, new_app, alice, bob):
+    app = new_app().deploy(deployment("web"), config_map("settings"), config_map("clean"))
+    alice.patch(app.git["web"], with_env("DEBUG"), "strategic")
+    bob.patch(app.git["settings"], {"data": {"colour": HOSTILE}, "metadata": {"labels": {"team": "a"}}})
+    history(box, app.namespace, 2)
+    return app
+
+
+def test_filters(box, app):
+    for command in ("list", "history"):
+
+        def names(*flags, command=command):
+            items = json.loads(box.driftstamp.command(command, "-ojson", *flags).stdout)["items"]
+            return sorted(item["target"]["name"] for item in items)
+
+        assert names("-A", "--app", app.name) == ["settings", "web"]
+        assert names("-n", app.namespace, "--user", "ALICE@*", "--since", "1h") == ["web"]
+        assert names("-n", app.namespace, "--kind", "cm,secrets") == ["settings"]
+        assert names("-n", app.namespace, "--since", "2099-01-01") == []
+    listed = box.driftstamp.command(
+        "-n", app.namespace, "list", "-l", "team=a", "-o", "yaml", "--exit-code", check=False
+    )
+    assert listed.returncode == 1
+    assert [change["new"] for change in yaml.safe_load(listed.stdout)["items"][0]["changes"]] == ["a", HOSTILE]
+    environment = box.driftstamp.environment(box.kubernetes.admin)
+    plugin = run(["kubectl", "driftstamp", "list", "--context", "sandbox", "-n", app.namespace], env=environment)
+    assert f"deployment/web {app.name} {ALICE} surfaced" in " ".join(plugin.stdout.split())
+
+
+def in_terminal(box, *arguments, **variables):
+    ours, theirs = pty.openpty()
+    environment = box.driftstamp.environment(box.kubernetes.admin) | {"NO_COLOR": ""} | variables
+    subprocess.run([COMMAND, *arguments], stdout=theirs, env=environment, check=True)
+    os.close(theirs)
+    with os.fdopen(ours, "rb", buffering=0) as screen:
+        return screen.read(65536).decode()
+
+
+def test_values_cannot_steer_the_terminal(box, app):
+    show = ("show", "-n", app.namespace, "cm/settings")
+    assert '\x1b[31m  - "blue"' in in_terminal(box, *show)
+    for arguments in (show, (*show, "-ojson"), (*show, "-oyaml"), ("history", "-n", app.namespace, "-owide")):
+        screen = in_terminal(box, *arguments, NO_COLOR="1")
+        assert BOB in screen
+        assert all(char.isprintable() or char in "\r\n" for char in screen)
+
+
+def test_what_could_not_be_checked_never_passes_as_clean(box, app, admin):
+    box.kubernetes.bind("view", {"kind": "User", "name": CAROL}, app.namespace)
+    limited = box.driftstamp.command("list", "-n", app.namespace, user=box.kubernetes.carol, check=False)
+    assert (limited.returncode, "secrets" in limited.stderr, "deployment/web" in limited.stdout) == (2, True, True)
+    assert (
+        box.driftstamp.command("scan", "-n", app.namespace, "--kind", "deploy", user=box.kubernetes.carol).stdout == ""
+    )
+
+    spec = {"group": "down.example.com", "version": "v1", "groupPriorityMinimum": 1, "versionPriority": 1}
+    spec |= {"service": {"namespace": "default", "name": "absent"}, "insecureSkipTLSVerify": True}
+    broken = admin.create(reference("apiregistration.k8s.io/v1", "APIService", "v1.down.example.com") | {"spec": spec})
+
+    def is_named():
+        done = box.driftstamp.command("list", "--exit-code", check=False)
+        return done.returncode == 2 and "down.example.com/v1, whose API is down" in done.stderr
+
+    try:
+        wait("the API to be named", is_named, 30)
+    finally:
+        admin.delete(broken)
+    wait("the API to be gone", lambda: not is_named())
+
+
+def test_errors_are_one_line(box, app):
+    for arguments, cause in [
+        (["show", "web"], "KIND/NAME"),
+        (["show", "gizmo/web"], "no kind called 'gizmo'"),
+        (["show", "deploy/absent"], "not found"),
+        (["list", "--since", "yesterday"], "--since"),
+        (["list", "-l", "a b"], "--selector"),
+        (["list", "-o", "xml"], "'xml'"),
+        (["list", "--context", "absent"], "absent"),
+        (["list", "--kubeconfig", "/nonexistent"], "no kubeconfig at /nonexistent"),
+        (["export", "-n", app.namespace, "cm/clean"], "no edit"),
+        (["accept", "-n", app.namespace, "deploy/web", "spec..x"], "not a path"),
+        (["history", "--audit-log", "/nonexistent"], "No such file"),
+        (["report", "--html", "/nonexistent/report.html"], "No such file"),
+    ]:
+        done = box.driftstamp.command(*arguments, check=False)
+        assert (done.returncode, cause in done.stderr, done.stderr.count("\n")) == (2, True, 1), done.stderr
+        assert "internal error" not in done.stderr
+
+
+def test_explain(box, app, tmp_path):
+    def explain(*arguments):
+        return json.loads(box.driftstamp.command("explain", "-n", app.namespace, "-ojson", *arguments).stdout)
+
+    assert explain("cm/clean")["outcome"] == "recorded, and handed to Argo CD where that is safe"
+    assert explain("cm/clean", "--user", "aksService")["rule"] == "built-in identities.controllers.users"
+    assert explain("cm/kube-root-ca.crt")["tracking"] == "not tracked: it has no tracking id"
+    old = app["web"]
+    new = json.loads(json.dumps(old).replace('"app:1"', '"app:2"'))
+    request = {"uid": "1", "operation": "UPDATE", "userInfo": {"username": BOB}, "oldObject": old, "object": new}
+    (tmp_path / "review.json").write_text(json.dumps({"request": request}))
+    assert explain("--review", tmp_path / "review.json")["changes"] == [f"replace {CONTAINER}.image"]
+    app.set_mode("block")
+    assert explain("--review", tmp_path / "review.json")["outcome"] == "denied"

@@ -1,0 +1,265 @@
+"""What outlives a revert: ManualEdits, Events, the audit log, the log, notifications and metrics."""
+
+import copy
+import gzip
+import json
+import re
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+import yaml
+
+from tests.e2e.waiting import drained, history
+from tests.sandbox.api import Refused, reference, run
+from tests.sandbox.kubernetes import ALICE, BOB
+from tests.sandbox.objects import (
+    CONTAINER,
+    config_map,
+    content,
+    deployment,
+    in_container,
+    is_clean,
+    secret,
+    widget,
+    with_env,
+)
+from tests.sandbox.processes import free_port, wait
+from tests.sandbox.tools import ROOT
+
+
+def events(box, app):
+    found = box.kubernetes.admin.list("v1", "Event", app.namespace)
+    return [event for event in found if event["source"].get("component") == "driftstamp"]
+
+
+def logged(box, app):
+    return [line for line in box.driftstamp.replica.log() if line.get("namespace") == app.namespace and "entry" in line]
+
+
+def audited(box, app, file=None):
+    done = box.driftstamp.command(
+        "history", "--audit-log", file or box.kubernetes.audit_log, "-n", app.namespace, "-ojson"
+    )
+    return json.loads(done.stdout)["items"]
+
+
+def test_an_edit_outlives_its_revert_in_every_output(box, new_app, alice, bob, tmp_path):
+    app = new_app().deploy(deployment("web"), config_map("doomed"))
+    app.self_heal()
+    alice.patch(app.git["web"], with_env("HOTFIX", "the-value"), "strategic")
+    wait("self-heal", lambda: is_clean(app["web"]))
+    app.self_heal(on=False)
+    bob.delete(app.git["doomed"])
+    edit, delete = history(box, app.namespace, 2)
+    assert (edit["action"], edit["user"], edit["app"], edit["outcome"]) == ("Edit", ALICE, app.name, "Confirmed")
+    assert edit["changes"] == [
+        {"path": f"{CONTAINER}.env[name=HOTFIX]", "op": "add", "new": {"name": "HOTFIX", "value": "the-value"}}
+    ]
+    assert (delete["action"], delete["user"], delete["outcome"], delete["blockable"]) == (
+        "Delete",
+        BOB,
+        "Confirmed",
+        True,
+    )
+
+    drained(box)
+    packed = tmp_path / "audit.log.gz"
+    packed.write_bytes(gzip.compress(box.kubernetes.audit_log.read_bytes(), 1))
+    for output in (events(box, app), logged(box, app), audited(box, app), audited(box, app, packed)):
+        text = json.dumps(output)
+        assert (len(output), ALICE in text, BOB in text, "HOTFIX" in text, "the-value" in text) == (
+            2,
+            True,
+            True,
+            True,
+            False,
+        )
+    table = alice.kubectl(
+        "-n", "driftstamp", "get", "manualedits", "-l", f"driftstamp.dev/namespace={app.namespace}"
+    ).stdout
+    assert re.search(rf"Edit +{ALICE} +{app.namespace} +Deployment +web +Confirmed", table)
+
+
+def test_writes_that_did_not_happen_leave_nothing(box, new_app, alice, bob, mode):
+    app = new_app(mode=mode).deploy(deployment("web"), config_map("settings"), config_map("spare"))
+    web, settings = app.git["web"], app.git["settings"]
+    alice.patch(settings, {"data": {"colour": "blue"}})
+    for write in (
+        lambda: alice.patch(settings, {"data": {"extra": "1"}}, dryRun="All"),
+        lambda: alice.delete(settings, dryRun="All"),
+        lambda: alice.patch(web, in_container(imagePullPolicy="Sometimes"), "strategic"),
+    ):
+        try:
+            write()
+        except Refused as error:
+            assert error.status in (403, 422)
+    # The version that follows the refused write is another's.
+    box.kubernetes.admin.acting_as("system:serviceaccount:operators:any").patch(web, with_env("OTHER"), "strategic")
+    drained(box)
+    assert [entry["action"] for entry in box.driftstamp.history(app.namespace)] == ["ModeChange"]
+    assert events(box, app) == logged(box, app) == []
+    assert [entry["action"] for entry in audited(box, app)] == ["ModeChange"]
+
+
+def test_concurrent_edits_are_each_stored_once(box, new_app, alice):
+    app = new_app().deploy(config_map("settings"))
+    writers = [
+        threading.Thread(target=alice.using("tool").patch, args=(app.git["settings"], {"data": {f"key{number}": "1"}}))
+        for number in range(12)
+    ]
+    for writer in writers:
+        writer.start()
+    for writer in writers:
+        writer.join()
+    alice.delete(app.git["settings"])
+    drained(box)
+    entries = box.driftstamp.history(app.namespace, action="Edit")
+    assert sorted(change["path"] for entry in entries for change in entry["changes"]) == sorted(
+        f"data.key{n}" for n in range(12)
+    )
+
+
+def test_an_unreadable_kind_is_unconfirmed(box, new_app, alice):
+    app = new_app().deploy(secret("keys"))
+    alice.patch(app.git["keys"], {"stringData": {"a": "1"}})
+    (entry,) = history(box, app.namespace, 1)
+    assert (entry["outcome"], entry["note"]) == ("Unconfirmed", "driftstamp may not read secrets")
+
+
+def test_a_forged_review_becomes_no_history_and_no_write(box, new_app, alice, operator):
+    app = new_app().deploy(config_map("settings"), deployment("web", replicas=1))
+    old, scale = app["settings"], alice.request("GET", alice.path(app.git["web"]) + "/scale")
+    new = copy.deepcopy(old) | {"data": {"colour": "red"}}
+    ghost = copy.deepcopy(old)
+    ghost["metadata"]["uid"] = "never-existed"
+    for request in (
+        {"operation": "UPDATE", "oldObject": old, "object": new, "resource": {"resource": "configmaps"}},
+        {"operation": "DELETE", "oldObject": old, "resource": {"resource": "configmaps"}},
+        {"operation": "DELETE", "oldObject": ghost, "resource": {"resource": "configmaps"}},
+        {
+            "operation": "UPDATE", "oldObject": scale, "object": scale | {"spec": {"replicas": 5}}, "subResource": "scale",
+            "resource": {"group": "apps", "version": "v1", "resource": "deployments"}, "options": {"fieldManager": "kubectl"},
+        },
+    ):  # fmt: skip
+        review = {"request": {"uid": "1", "userInfo": {"username": BOB}, **request}}
+        assert box.driftstamp.replica.request("POST", "/mutate", json=review).json()["response"]["auditAnnotations"]
+    operator.patch(old, {"data": {"other": "1"}})
+    operator.patch(app.git["web"], {"spec": {"replicas": 5}}, subresource="/scale")
+    drained(box)
+    assert box.driftstamp.history(app.namespace) == events(box, app) == []
+    assert is_clean(app["web"])
+
+
+@pytest.mark.parametrize("source", ["record", "history"])
+def test_an_exported_edit_can_be_committed(box, new_app, alice, source):
+    app = new_app().deploy(
+        deployment("web"), widget("database", routes=[{"host": "a"}]), config_map("settings", a="1", b="2")
+    )
+    env = [{"name": "MODE", "$patch": "delete"}, {"name": "HOTFIX", "value": "yes"}]
+    alice.patch(app.git["web"], in_container(env=env, resources={"limits": {"memory": "1Gi"}}), "strategic")
+    alice.patch(app.git["database"], {"spec": {"routes": [{"host": "a", "weight": 5}, {"host": "b"}]}})
+    alice.patch(app.git["settings"], {"data": {"b": None, "c": "no"}})
+    edited = {name: content(app[name]) for name in app.git}
+    if source == "history":
+        history(box, app.namespace, 3)
+        app.sync()
+
+    for name, manifest in app.git.items():
+        patch = box.driftstamp.command("export", "-n", app.namespace, f"{manifest['kind']}/{name}").stdout
+        (app.folder / f"{name}-patch.yaml").write_text(patch)
+    kustomization = {
+        "resources": [f"{name}.json" for name in app.git],
+        "patches": [{"path": f"{name}-patch.yaml"} for name in app.git],
+    }
+    (app.folder / "kustomization.yaml").write_text(json.dumps(kustomization))
+    app.deploy(*yaml.safe_load_all(alice.kubectl("kustomize", app.folder).stdout))
+    assert {name: content(app[name]) for name in app.git} == edited
+    assert all(is_clean(app[name]) for name in app.git)
+
+
+def test_notifications_are_retried_and_never_slow_admission(box, new_app, alice, reinstall, tmp_path):
+    received, release = [], threading.Event()
+
+    class Receiver(BaseHTTPRequestHandler):
+        def do_POST(self):
+            received.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            release.wait(20)
+            self.send_response(503 if len(received) == 1 else 200)
+            self.end_headers()
+
+    server = HTTPServer(("127.0.0.1", free_port()), Receiver)
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    (tmp_path / "url").write_text(f"http://127.0.0.1:{server.server_port}/hook\n")
+    app = new_app().deploy(config_map("settings"))
+    try:
+        reinstall(notify={"urlFile": str(tmp_path / "url")})
+        alice.acting_as("<!channel>").patch(app.git["settings"], {"data": {"first": "the-value"}})
+        wait("the first try", lambda: received)
+        alice.patch(app.git["settings"], {"data": {"second": "1"}})
+        history(box, app.namespace, 2)
+        release.set()
+        wait("the retry", lambda: len(received) == 3)
+        assert received[0] == received[1]
+        assert received[0]["text"] == f"&lt;!channel&gt; edited configmap/settings in {app.namespace}: data.first"
+        reinstall(notify={"urlFile": str(tmp_path / "url"), "format": "json"})
+        alice.patch(app.git["settings"], {"data": {"third": "the-value"}})
+        wait("plain JSON", lambda: len(received) == 4)
+        assert (received[3]["user"], received[3]["changes"]) == (ALICE, [{"path": "data.third", "op": "add"}])
+    finally:
+        release.set()
+        server.shutdown()
+
+
+def test_overflow_is_counted_and_shutdown_drains(box, new_app, alice, reinstall):
+    app = new_app().deploy(deployment("web"), config_map("settings"))
+    replica = reinstall(history={"queueSize": 1})
+    # A refused write keeps its place in the queue while it may yet commit.
+    with pytest.raises(Refused):
+        alice.patch(app.git["web"], in_container(imagePullPolicy="Sometimes"), "strategic")
+    alice.patch(app.git["settings"], {"data": {"dropped": "1"}})
+    assert replica.metric("driftstamp_errors_total", kind="history_overflow") == 1
+    assert any("queue is full" in line["event"] for line in replica.log())
+    replica.process.kill()
+    replica.process.wait()
+
+    replica = reinstall()
+    for number in range(20):
+        alice.patch(app.git["settings"], {"data": {"count": str(number)}})
+    assert replica.stop() == 0
+    assert len(box.driftstamp.history(app.namespace)) == 20
+
+
+def test_the_documented_questions(box, new_app, alice, bob):
+    app = new_app().deploy(deployment("web"), config_map("settings"))
+    alice.patch(app.git["web"], with_env("DEBUG"), "strategic")
+    bob.delete(app.git["settings"])
+    history(box, app.namespace, 2)
+    (box.home / "audit.log.gz").write_bytes(gzip.compress(box.kubernetes.audit_log.read_bytes(), 1))
+    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/audit.md").read_text(), re.DOTALL)
+    assert len(blocks) >= 12
+    for block in blocks:
+        script = re.sub(r"\bshop\b", app.namespace, block)
+        output = run(
+            ["bash", "-euo", "pipefail", "-c", script], env=box.driftstamp.environment(alice), cwd=box.home
+        ).stdout
+        assert re.search("DEBUG|bob@example.com|alice@example.com", output), block
+
+
+def test_retention_by_count_and_age(box, new_app, alice, reinstall):
+    app = new_app().deploy(config_map("settings"))
+    for number in range(4):
+        alice.patch(app.git["settings"], {"data": {"count": str(number)}})
+        history(box, app.namespace, number + 1)
+    expired = alice.create(
+        reference("driftstamp.dev/v1alpha1", "Unlock", "old", app.namespace)
+        | {"spec": {"reason": "r", "duration": "1s"}}
+    )
+    history(box, app.namespace, 5)
+    reinstall(history={"maxCount": 3, "sweepInterval": "0.3s"})
+    wait("the sweep", lambda: len(box.driftstamp.history(outcome="Confirmed")) == 3 and not alice.find(expired))
+    assert [entry["changes"][0]["new"] for entry in box.driftstamp.history(app.namespace, action="Edit")] == ["2", "3"]
+    time.sleep(1)
+    reinstall(history={"maxAge": "1s", "sweepInterval": "0.3s"})
+    wait("the sweep", lambda: not box.driftstamp.history())

@@ -1,0 +1,125 @@
+"""What Argo CD tracks and ignores, driftstamp tracks and ignores."""
+
+import json
+
+import pytest
+
+from tests.sandbox.api import Refused, reference
+from tests.sandbox.objects import (
+    TRACKING_ID,
+    annotated,
+    annotations,
+    changes,
+    config_map,
+    deployment,
+    is_clean,
+    widget,
+    with_env,
+)
+from tests.sandbox.processes import wait
+
+EXTRA = {"data": {"extra": "1"}}
+
+
+def would_record(user, manifest, patch=EXTRA, **params):
+    """Whether the edit counts as drift, in either mode."""
+    try:
+        return bool(changes(user.patch(manifest, patch, dryRun="All", **params)))
+    except Refused as error:
+        assert "refuses manual edits" in str(error)
+        return True
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        {"application.resourceTrackingMethod": "label"},
+        {"application.resourceTrackingMethod": "label", "application.instanceLabelKey": "example.com/app"},
+        {"application.resourceTrackingMethod": "annotation+label"},
+    ],
+    ids=["label", "custom-label", "both"],
+)
+def test_tracking_methods(new_app, alice, configure_argocd, config):
+    configure_argocd(config)
+    app = new_app().deploy(config_map("settings"))
+    assert (TRACKING_ID in annotations(app["settings"])) == (config["application.resourceTrackingMethod"] != "label")
+    assert not changes(alice.patch(app.git["settings"], EXTRA))["data.extra"].get("held")
+    app.wait_for("OutOfSync")
+    app.sync()
+    assert app["settings"]["data"] == {"colour": "blue"}
+    assert is_clean(app["settings"])
+
+    # A release that Argo CD doesn't manage, with the label that Helm charts set.
+    release = config_map("release")
+    release["metadata"] |= {"namespace": app.namespace, "labels": {"app.kubernetes.io/instance": "release"}}
+    alice.create(release, fieldManager="helm")
+    for mode in ("surface", "block"):
+        app.set_mode(mode)
+        assert not would_record(alice, release)
+        assert would_record(alice, app.git["settings"])
+
+
+def test_another_installations_objects_are_not_tracked(new_app, alice, operator, configure_argocd):
+    configure_argocd({"installationID": "ours"})
+    app = new_app().deploy(config_map("settings"))
+    assert would_record(alice, app.git["settings"])
+    operator.patch(app.git["settings"], annotated({"argocd.argoproj.io/installation-id": "theirs"}))
+    assert not would_record(alice, app.git["settings"])
+
+
+def test_an_application_in_another_namespace(new_app, admin, alice):
+    admin.apply(reference("v1", "Namespace", "team-shop"))
+    app = new_app(home="team-shop").deploy(config_map("settings"))
+    assert annotations(app["settings"])[TRACKING_ID].startswith(f"team-shop_{app.name}:")
+    assert not changes(alice.patch(app.git["settings"], EXTRA))["data.extra"].get("held")
+    app.wait_for("OutOfSync")
+
+
+def test_hooks_and_excluded_kinds_are_not_tracked(new_app, alice, configure_argocd):
+    hook = config_map("hook")
+    hook["metadata"]["annotations"] = {"argocd.argoproj.io/hook": "PreSync"}
+    app = new_app().deploy(hook, config_map("settings"), widget("database"))
+    assert not would_record(alice, hook)
+    assert would_record(alice, app.git["database"], {"spec": {"size": "large"}})
+    configure_argocd({"resource.exclusions": json.dumps([{"apiGroups": ["*.com"], "kinds": ["Widget"]}])})
+    wait("the exclusion", lambda: not would_record(alice, app.git["database"], {"spec": {"size": "large"}}))
+    assert would_record(alice, app.git["settings"])
+
+
+def test_ignored_fields_are_no_drift(new_app, alice, configure_argocd, mode):
+    configure_argocd({"resource.customizations.ignoreDifferences.all": "jsonPointers: [/metadata/labels/team]"})
+    variable = '.spec.template.spec.containers[].env[]? | select(.name | startswith("TUNE_"))'
+    rules = [
+        {"kind": "ConfigMap", "name": "settings", "jsonPointers": ["/data/extra"]},
+        {"group": "apps", "kind": "Deploy*", "jqPathExpressions": [variable]},
+        {"group": "*", "kind": "Widget", "managedFieldsManagers": ["tuner"]},
+    ]
+    manifests = (config_map("settings"), config_map("other"), deployment("web"), widget("database"))
+    app = new_app(mode=mode, ignoreDifferences=rules).deploy(*manifests)
+    settings, other, web, database = manifests
+    assert would_record(alice, other)
+    assert would_record(alice, web, with_env("DEBUG"), style="strategic")
+    assert would_record(alice, database, {"spec": {"size": "large"}})
+    assert is_clean(alice.patch(settings, EXTRA))
+    assert is_clean(alice.patch(other, {"metadata": {"labels": {"team": "a"}}}))
+    assert is_clean(alice.patch(web, with_env("TUNE_A"), "strategic"))
+    assert is_clean(alice.patch(database, {"spec": {"size": "large"}}, fieldManager="tuner"))
+    assert not app.refresh()
+    if mode == "surface":
+        assert list(changes(alice.patch(settings, {"data": {"extra": "2", "more": "1"}}))) == ["data.more"]
+        app.sync()
+        assert app["settings"]["data"] == {"colour": "blue", "extra": "2"}
+
+
+def test_an_old_argo_cd_is_given_nothing(box, new_app, alice, admin):
+    app = new_app().deploy(config_map("settings"))
+    controller = reference("apps/v1", "StatefulSet", "argocd-application-controller", "argocd")
+    image = "/spec/template/spec/containers/0/image"
+    current = admin.get(controller)["spec"]["template"]["spec"]["containers"][0]["image"]
+    admin.patch(controller, [{"op": "replace", "path": image, "value": "example.com:5000/argocd:v3.0.12"}])
+    try:
+        done = box.driftstamp.command("doctor", check=False)
+        assert (done.returncode, "Argo CD 3.0 is older than 3.1" in done.stdout) == (1, True)
+        assert "older than 3.1" in changes(alice.patch(app.git["settings"], EXTRA))["data.extra"]["held"]
+    finally:
+        admin.patch(controller, [{"op": "replace", "path": image, "value": current}])
