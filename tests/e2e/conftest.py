@@ -1,14 +1,7 @@
-import base64
 import itertools
-import json
-import ssl
-import threading
-import time
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from tests.sandbox.api import reference
 from tests.sandbox.application import SYNC_MODES, Application
 from tests.sandbox.objects import DEFINITIONS
 from tests.sandbox.sandbox import sandbox
@@ -107,55 +100,3 @@ def reinstall(box):
 def configure_argocd(box):
     yield box.argocd.configure
     box.argocd.configure({})
-
-
-@pytest.fixture
-def rewriting_webhook(box, admin):
-    """Two other webhooks, one before driftstamp and one after, that lower-case a Widget's size and add a note."""
-
-    class Rewriter(BaseHTTPRequestHandler):
-        def do_POST(self):
-            request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["request"]
-            size = request["object"]["spec"]["size"]
-            note = {"op": "add", "path": "/metadata/annotations/touched", "value": "yes"}
-            patch = [note if "before" in self.path else {"op": "add", "path": "/spec/size", "value": size.lower()}]
-            encoded = base64.b64encode(json.dumps(patch).encode()).decode()
-            response = {"uid": request["uid"], "allowed": True, "patchType": "JSONPatch", "patch": encoded}
-            body = json.dumps({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response})
-            self.send_response(200)
-            self.send_header("Content-Type", "application/json")
-            self.send_header("Content-Length", str(len(body)))
-            self.end_headers()
-            self.wfile.write(body.encode())
-
-    server = ThreadingHTTPServer(("127.0.0.1", 0), Rewriter)
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(box.home / "serving.crt", box.home / "serving.key")
-    server.socket = context.wrap_socket(server.socket, server_side=True)
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    registered = []
-
-    def register(namespace):
-        for name in ("before", "z-after"):
-            url = f"https://127.0.0.1:{server.server_port}/{name}"
-            hook = {
-                "name": "rewrite.example.com",
-                "admissionReviewVersions": ["v1"],
-                "sideEffects": "None",
-                "clientConfig": {
-                    "url": url,
-                    "caBundle": base64.b64encode(box.kubernetes.ca_file.read_bytes()).decode(),
-                },
-                "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": namespace}},
-                "rules": [
-                    {"apiGroups": ["*"], "apiVersions": ["*"], "resources": ["widgets"], "operations": ["UPDATE"]}
-                ],
-            }
-            registration = reference("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", name)
-            registered.append(admin.create(registration | {"webhooks": [hook]}))
-        time.sleep(1)
-
-    yield register
-    for registration in registered:
-        admin.delete(registration)
-    server.shutdown()

@@ -71,8 +71,12 @@ def test_every_manual_write_is_denied(box, new_app, alice):
     message = wait(
         "the cache", lambda: "shop.git" in (text := denial(alice.patch, web, with_env("A"), "strategic")) and text
     )
-    for part in (f"{CONTAINER}.env[name=A]", f"Application {app.name}", f"https://git.invalid/shop.git (path {app.name})",
-                 f"driftstamp unlock {app.namespace} deployment.apps/web --for 1h --reason"):  # fmt: skip
+    for part in (
+        f"{CONTAINER}.env[name=A]",
+        f"Application {app.name}",
+        f"https://git.invalid/shop.git (path {app.name})",
+        f"driftstamp unlock {app.namespace} deployment.apps/web --for 1h --reason",
+    ):
         assert part in message
     assert "t0ken" not in message
 

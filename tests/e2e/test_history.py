@@ -139,10 +139,14 @@ def test_a_forged_review_becomes_no_history_and_no_write(box, new_app, alice, op
         {"operation": "DELETE", "oldObject": old, "resource": {"resource": "configmaps"}},
         {"operation": "DELETE", "oldObject": ghost, "resource": {"resource": "configmaps"}},
         {
-            "operation": "UPDATE", "oldObject": scale, "object": scale | {"spec": {"replicas": 5}}, "subResource": "scale",
-            "resource": {"group": "apps", "version": "v1", "resource": "deployments"}, "options": {"fieldManager": "kubectl"},
+            "operation": "UPDATE",
+            "oldObject": scale,
+            "object": scale | {"spec": {"replicas": 5}},
+            "subResource": "scale",
+            "resource": {"group": "apps", "version": "v1", "resource": "deployments"},
+            "options": {"fieldManager": "kubectl"},
         },
-    ):  # fmt: skip
+    ):
         review = {"request": {"uid": "1", "userInfo": {"username": BOB}, **request}}
         assert box.driftstamp.replica.request("POST", "/mutate", json=review).json()["response"]["auditAnnotations"]
     operator.patch(old, {"data": {"other": "1"}})

@@ -165,7 +165,7 @@ def test_an_application_that_another_manages(box, new_app, admin, alice, mode):
         assert is_clean(child.live())
         turn_off = {"spec": {"syncPolicy": {"automated": None}}}
         if mode == "block":
-            with pytest.raises(Refused, match="403.*spec.syncPolicy.automated"):
+            with pytest.raises(Refused, match=r"403.*spec\.syncPolicy\.automated"):
                 alice.patch(manifest, turn_off)
         else:
             assert list(changes(alice.patch(manifest, turn_off))) == ["spec.syncPolicy.automated.selfHeal"]

@@ -96,7 +96,7 @@ def test_watches_outlive_a_restart_a_gap_and_a_new_token(installed):
 
 
 def test_uninstall_unlocks_keeps_the_history_and_cleanup_changes_no_field(installed):
-    cluster, alice = installed.kubernetes, installed.kubernetes.alice
+    alice = installed.kubernetes.alice
     apps = [Application(installed.argocd, f"clean-{mode}", mode).deploy(deployment("web")) for mode in SYNC_MODES]
     originals = [annotations(app["web"]).get(LAST_APPLIED) for app in apps]
     for app in apps:
@@ -114,8 +114,7 @@ def test_uninstall_unlocks_keeps_the_history_and_cleanup_changes_no_field(instal
         )
     )
 
-    installed.driftstamp.stop()
-    cluster.admin.kubectl("delete", "-f", manifests.INSTALL, "-l", "app.kubernetes.io/name=driftstamp")
+    installed.driftstamp.uninstall()
     assert len(installed.driftstamp.history()) >= count
 
     def is_open():
@@ -140,14 +139,14 @@ def test_uninstall_unlocks_keeps_the_history_and_cleanup_changes_no_field(instal
 
 def test_helm_installs_and_uninstalls_and_the_pods_are_restricted(own_box):
     admin, environment = own_box.kubernetes.admin, own_box.driftstamp.environment(own_box.kubernetes.admin)
-    own_box.driftstamp.stop()
+    own_box.driftstamp.install()
+    own_box.driftstamp.uninstall()
     admin.apply(reference("v1", "Namespace", "driftstamp", labels={"pod-security.kubernetes.io/enforce": "restricted"}))
     options = [
         "--set=autoscaling.enabled=true,monitoring.dashboard=true,settings.defaultMode=off",
         f"--values={manifests.CHART}/values-explicit-rules.yaml",
     ]
     options += ['--set-json=networkPolicy={"enabled":true,"from":[{"ipBlock":{"cidr":"127.0.0.0/8"}}]}']
-    admin.kubectl("delete", "-f", manifests.INSTALL, "-l", "app.kubernetes.io/name=driftstamp", "--ignore-not-found")
     run(
         ["helm", "install", "driftstamp", manifests.CHART, "-n", "driftstamp", "--take-ownership", *options],
         env=environment,
@@ -160,9 +159,9 @@ def test_helm_installs_and_uninstalls_and_the_pods_are_restricted(own_box):
 
 @pytest.mark.parametrize("sync_mode", ["client", "server-ssd"])
 def test_the_chart_stays_synced_when_argo_cd_deploys_it(own_box, sync_mode):
-    own_box.driftstamp.stop()
+    own_box.driftstamp.install()
+    own_box.driftstamp.uninstall()
     admin = own_box.kubernetes.admin
-    admin.kubectl("delete", "-f", manifests.INSTALL, "-l", "app.kubernetes.io/name=driftstamp", "--ignore-not-found")
     # No kubelet makes the Deployment healthy, and a later sync wave would wait for that.
     own_box.argocd.configure({"resource.customizations.health.apps_Deployment": 'return {status = "Healthy"}'})
     app = Application(own_box.argocd, "driftstamp", sync_mode)

@@ -203,7 +203,7 @@ class Run:
                 self.tally["held through a sync"] += 1
                 continue
             elif now != original:
-                # Git's silence counts for a field that it once declared, and for all that Replace or an atomic map covers.
+                # Git's silence counts for a field that it once declared, and under Replace or an atomic map.
                 is_swept = (
                     self.sync_mode == "replace" or target in tracked.ever_in_git or "spec.selector" in target.path
                 )

@@ -23,6 +23,7 @@ from tests.sandbox.objects import (
     widget,
     with_env,
 )
+from tests.sandbox.other_webhook import other_webhook
 from tests.sandbox.processes import wait
 
 
@@ -70,10 +71,15 @@ def test_b_removal_from_git(new_app, alice):
     web["spec"]["template"]["spec"]["containers"][0]["env"].append({"name": "OLD", "value": "1"})
     claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
     app = new_app("client-ssd", "off").deploy(
-        config_map("keyed", a="1", b="2"), noted, web, widget("custom", limits={"cpu": "1"}), secret("keys", a="YQ==", b="Yg=="),
-        deployment("default", revisionHistoryLimit=10), service("unchanged"),
+        config_map("keyed", a="1", b="2"),
+        noted,
+        web,
+        widget("custom", limits={"cpu": "1"}),
+        secret("keys", a="YQ==", b="Yg=="),
+        deployment("default", revisionHistoryLimit=10),
+        service("unchanged"),
         reference("v1", "PersistentVolumeClaim", "claim") | {"spec": claim | {"volumeMode": "Filesystem"}},
-    )  # fmt: skip
+    )
     app.commit(
         config_map("keyed", a="1"),
         config_map("noted"),
@@ -174,16 +180,28 @@ def test_e_nested_change_in_git(box, new_app, alice, reinstall):
     app.commit(collector(3)).wait_for("Synced")
 
 
-def test_other_mutating_webhooks_cause_no_false_drift(box, new_app, alice, rewriting_webhook):
+def test_other_mutating_webhooks_cause_no_false_drift(box, new_app, alice):
     ignored = [{"group": "*", "kind": "Widget", "jsonPointers": ["/spec/limits"]}]
     app = new_app("server-ssd", ignoreDifferences=ignored)
     app.deploy(widget("rewritten", limits={"cpu": "1"}))
-    rewriting_webhook(app.namespace)
-    live = alice.patch(app.git["rewritten"], {"metadata": {"labels": {"a": "1"}}}, dryRun="All")
-    assert live["metadata"]["annotations"]["touched"] == "yes"
-    assert list(changes(live)) == ["metadata.labels.a"]
-    app.commit(widget("rewritten", size="SMALL", limits={"cpu": "2"})).wait_for("Synced")
-    assert not app.refresh()
+
+    def add_note(_):
+        return [{"op": "add", "path": "/metadata/annotations/touched", "value": "yes"}]
+
+    def lower_size(body):
+        return [
+            {"op": "add", "path": "/spec/size", "value": json.loads(body)["request"]["object"]["spec"]["size"].lower()}
+        ]
+
+    with (
+        other_webhook(box, "before", app.namespace, ["widgets"], add_note),
+        other_webhook(box, "later", app.namespace, ["widgets"], lower_size),
+    ):
+        live = alice.patch(app.git["rewritten"], {"metadata": {"labels": {"a": "1"}}}, dryRun="All")
+        assert live["metadata"]["annotations"]["touched"] == "yes"
+        assert list(changes(live)) == ["metadata.labels.a"]
+        app.commit(widget("rewritten", size="SMALL", limits={"cpu": "2"})).wait_for("Synced")
+        assert not app.refresh()
 
 
 @pytest.mark.parametrize("sync_mode", ["client", "server"])

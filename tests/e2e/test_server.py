@@ -61,9 +61,9 @@ def test_bad_reviews_get_a_clear_error(box, new_app, path):
         assert (response.status_code, cause in response.text) == (status, True), response.text
     assert replica.request("GET", path).status_code == 405
 
-    padded = live | {"data": {"pad": "x" * (4 * MIB - 4096)}}
+    padded = live | {"data": {"colour": "blue", "pad": "x" * (4 * MIB - 4096)}}
     answer = replica.request(
-        "POST", path, json=review_of(padded, padded | {"data": padded["data"] | {"a": "1"}})
+        "POST", path, json=review_of(padded, padded | {"data": padded["data"] | {"colour": "red"}})
     ).json()
     assert (answer["response"]["uid"], answer["response"]["allowed"]) == ("7", True)
     assert ("patch" in answer["response"]) == (path == "/mutate")
@@ -73,7 +73,9 @@ def test_an_internal_error_allows_when_recording_and_denies_when_strict(box, new
     live = new_app().deploy(config_map("settings"))["settings"]
     replica = box.driftstamp.spawn("failing", "127.0.0.1", free_port()).wait_until_ready()
     deep = json.loads("[" * 400 + '"s3cret"' + "]" * 400)
-    review = review_of(live | {"spec": deep, "other": 1}, live | {"spec": deep, "other": 2, "data": {"a": deep}})
+    review = review_of(
+        live, live | {"data": {"colour": "blue", "deep": deep}, "metadata": live["metadata"] | {"managedFields": []}}
+    )
     recorded = replica.request("POST", "/mutate", json=review).json()["response"]
     guarded = replica.request("POST", "/validate/strict", json=review).json()["response"]
     replica.stop()
@@ -108,7 +110,11 @@ def test_serve_works_from_a_wheel_outside_the_checkout(box, tmp_path):
     pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps"]
     run([*pip, "--target", tmp_path, ROOT])
     # The target comes before the checkout on the path, and the dependencies come from this environment.
-    code = f"import sys; sys.path.insert(0, {str(tmp_path)!r}); import webhook.cli.main as m; assert m.__file__.startswith(sys.path[0]); m.main()"
+    code = f"""import sys
+sys.path.insert(0, {str(tmp_path)!r})
+from webhook.cli import main
+assert main.__file__.startswith(sys.path[0])
+main.main()"""
     assert (
         box.driftstamp.spawn("wheel", "127.0.0.1", free_port(), (sys.executable, "-c", code)).wait_until_ready().stop()
         == 0

@@ -25,7 +25,7 @@ class Api:
     """An object's manifest also serves as the reference to it."""
 
     def __init__(self, cluster, token, kubeconfig, impersonate=None, agent="sandbox"):
-        self._cluster, self._token, self.kubeconfig = cluster, token, kubeconfig
+        self._cluster, self.token, self.kubeconfig = cluster, token, kubeconfig
         self._session = requests.Session()
         self._session.trust_env = False
         self._session.verify = str(cluster.ca_file)
@@ -35,11 +35,11 @@ class Api:
         self.warnings = ""
 
     def acting_as(self, user, group="system:masters", agent="sandbox"):
-        return Api(self._cluster, self._token, self.kubeconfig, (user, group), agent)
+        return Api(self._cluster, self.token, self.kubeconfig, (user, group), agent)
 
     def using(self, agent):
         """The same user with another client. The API server names the field manager after it."""
-        return Api(self._cluster, self._token, self.kubeconfig, None, agent)
+        return Api(self._cluster, self.token, self.kubeconfig, None, agent)
 
     def request(self, method, path, body=None, content_type="application/json", **params):
         response = self._session.request(

@@ -20,6 +20,10 @@ SYNC_MODES = {
 }
 
 
+def _failure(result):
+    return f"{result['name']}: {result.get('message')}" * (result.get("status") != "Synced")
+
+
 class Application:
     def __init__(self, argocd, name, sync_mode="client", *, home="argocd", server=IN_CLUSTER, target=None, **spec):
         self._argocd, self._admin = argocd, argocd.admin
@@ -82,7 +86,10 @@ class Application:
             return is_ours and state.get("phase") in ("Succeeded", "Failed", "Error") and state
 
         state = wait(f"the sync of {self.name}", result, 120)
-        assert state["phase"] == "Succeeded", state["message"]
+        assert state["phase"] == "Succeeded", [
+            state["message"],
+            *map(_failure, state.get("syncResult", {}).get("resources", ())),
+        ]
 
     def self_heal(self, on=True):
         policy = self.manifest["spec"]["syncPolicy"]

@@ -73,6 +73,13 @@ class Driftstamp:
         self._admin.kubectl("apply", "--server-side", "--force-conflicts", "--filename=-", stdin=text)
         self.connect()
 
+    def uninstall(self):
+        """With the documented command."""
+        self.stop()
+        self._admin.kubectl(
+            "delete", "-f", manifests.INSTALL, "-l", "app.kubernetes.io/name=driftstamp", "--ignore-not-found"
+        )
+
     def connect(self):
         """Read what a Pod would be given: the Service's address, the settings and a token."""
         self.address = self._admin.get(reference("v1", "Service", "driftstamp", "driftstamp"))["spec"]["clusterIP"]

@@ -44,7 +44,7 @@ class Kubernetes:
     def start(self, controllers=True):
         self._write_credentials()
         etcd, peer = (f"http://127.0.0.1:{self._ports[name]}" for name in ("etcd", "peer"))
-        self._processes.spawn("etcd", [
+        self.etcd = self._processes.spawn("etcd", [
             program("etcd"), f"--data-dir={self.home / 'etcd'}", "--unsafe-no-fsync", f"--listen-client-urls={etcd}",
             f"--advertise-client-urls={etcd}", f"--listen-peer-urls={peer}",
             f"--initial-advertise-peer-urls={peer}", f"--initial-cluster=default={peer}",

@@ -16,7 +16,7 @@ from webhook.model.text import printable
 def line(text: str, colour: str | None = None, *, bold: bool = False) -> None:
     text = printable(text)
     is_styled = (colour or bold) and not os.environ.get("NO_COLOR")
-    click.echo(click.style(text, fg=colour, bold=bold) if is_styled else text)
+    click.echo(click.style(text, fg=colour, bold=bold or None) if is_styled else text)
 
 
 def note(text: str) -> None:

@@ -9,6 +9,7 @@ from webhook.fields.document import ABSENT, is_empty, same
 from webhook.fields.paths import Path
 
 _ANY = object()
+_DEFAULT_LOAD = {"type": "Utilization", "averageUtilization": 80}
 
 # By the last field names of the path; the longest match counts.
 _BUILT_IN: dict[str, Any] = {
@@ -81,7 +82,8 @@ _BUILT_IN: dict[str, Any] = {
     "requiresRepublish": [False],
     "seLinuxMount": [False],
     "storageCapacity": [False],
-    "volumeLifecycleModes": [["Persistent"]],
+    "volumeLifecycleModes": ["Persistent"],
+    "spec.metrics": [[{"type": "Resource", "resource": {"name": "cpu", "target": _DEFAULT_LOAD}}]],
     "labels.kubernetes.io/metadata.name": _ANY,
 }
 
@@ -96,10 +98,12 @@ def is_default(subject: Subject, found: Difference) -> bool:
             for pattern, default in subject.custom.defaults
         )
     names = [step[2:] for step in path if step[0] == "f"]
-    if not subject.is_built_in or path[-1][0] != "f" or (len(names) > 1 and names[0] in ("data", "binaryData")):
+    if not subject.is_built_in or path[-1][0] == "k" or (len(names) > 1 and names[0] in ("data", "binaryData")):
         return False
     if names[-1] == "targetPort":
         return same(value, subject.new.content.get((*path[:-1], "f:port")))
+    if subject.new.kind in ("ReplicationController", "Job") and path[:2] == ("f:metadata", "f:labels"):
+        return same(value, subject.new.content.get(("f:spec", "f:template", *path)))
     # Keys of labels and annotations are the user's own words, whatever they spell.
     is_users_key = len(names) > 1 and names[-2] in ("labels", "annotations", "selector", "nodeSelector")
     values = _BUILT_IN.get(".".join(names[-2:]))

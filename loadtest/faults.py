@@ -1,0 +1,177 @@
+"""`make faults`: concurrent edits through restarts, kills and rotation, with two replicas behind a balancer."""
+
+import argparse
+import json
+import signal
+import sys
+import threading
+import time
+from collections import Counter
+
+import requests
+
+from loadtest.balancer import Balancer
+from loadtest.output import table
+from loadtest.workloads import add_app, create_synced
+from tests.sandbox.api import Refused
+from tests.sandbox.driftstamp import PORT
+from tests.sandbox.objects import changes, config_map
+from tests.sandbox.processes import free_port, wait
+from tests.sandbox.sandbox import sandbox
+from tests.sandbox.tools import progress
+
+WRITERS, EDITS_PER_OBJECT, EDITS_A_SECOND = 4, 10, 80
+SHORT_LIVES = {"caLifetime": "15s", "leafLifetime": "6s", "overlap": "2s"}
+# Under these, nothing may go unstamped or unrecorded.
+GRACEFUL = ("rolling restart", "CA rotation")
+
+
+class Fleet:
+    def __init__(self, box):
+        self._box = box
+        self._balancer = Balancer(box.driftstamp.address, PORT)
+        self.replicas = [self._start(), self._start()]
+        box.driftstamp.wait_until_called()
+
+    def _start(self, **settings):
+        port = free_port()
+        settings |= {"shutdownDelay": "5s", "history": {"maxCount": 100_000}}
+        replica = self._box.driftstamp.spawn(f"replica{port}", "127.0.0.1", port, **settings).wait_until_ready()
+        self._balancer.add(replica)
+        return replica
+
+    def roll(self, **settings):
+        for index, old in enumerate(self.replicas):
+            self.replicas[index] = self._start(**settings)
+            old.process.send_signal(signal.SIGTERM)
+            time.sleep(1)  # endpoints lag behind the signal
+            self._balancer.remove(old)
+            assert old.process.wait(40) == 0
+
+    def kill(self):
+        old = self.replicas[0]
+        old.process.kill()
+        time.sleep(1)
+        self._balancer.remove(old)
+        self.replicas[0] = self._start()
+
+    def hang(self):
+        self.replicas[0].process.send_signal(signal.SIGSTOP)
+        time.sleep(12)
+        self.replicas[0].process.send_signal(signal.SIGCONT)
+
+    def rotate(self):
+        """The replicas run with short lifetimes, so this only waits for a CA to come and be used."""
+        first = self._box.driftstamp.bundle()
+        wait("a new CA", lambda: self._box.driftstamp.bundle() != first)
+        time.sleep(6)
+
+    def drain(self):
+        wait("the history", lambda: not sum(r.metric("driftstamp_history_queue_length") for r in self.replicas), 180)
+
+
+class Phase:
+    def __init__(self, box, app, edits):
+        self._box, self._app = box, app
+        add_app(box, app)
+        self._objects = create_synced(box, app, (config_map(f"object{n}") for n in range(edits // EDITS_PER_OBJECT)))
+        self._edits = [(item, f"key{n}") for n in range(EDITS_PER_OBJECT) for item in self._objects]
+        self.counts, self._lock = Counter(), threading.Lock()
+
+    def run(self, fault, strict):
+        started = time.monotonic()
+        threads = [threading.Thread(target=self._write, args=(index, started, strict)) for index in range(WRITERS)]
+        for thread in threads:
+            thread.start()
+        time.sleep(2)
+        fault()
+        for thread in threads:
+            thread.join()
+
+    def _write(self, index, started, strict):
+        client = self._box.kubernetes.alice.using("kubectl")
+        for number, (target, key) in list(enumerate(self._edits))[index::WRITERS]:
+            time.sleep(max(0, started + number / EDITS_A_SECOND - time.monotonic()))
+            refusal = self._attempt(client, target, key)
+            bypassed = number % 10 == index and not self._attempt(client, strict, key)
+            with self._lock:
+                self.counts.update({"failed": bool(refusal), "bypasses": bypassed, "strict": number % 10 == index})
+
+    @staticmethod
+    def _attempt(client, target, key):
+        """The refusal, if any. While the API server itself is away, the write is tried again."""
+        for _ in range(600):
+            try:
+                client.patch(target, {"data": {key: "1"}})
+                return None
+            except Refused as error:
+                if "webhook" in str(error) or error.status not in (429, 500, 503):
+                    return error
+            except requests.RequestException:
+                pass
+            time.sleep(0.1)
+        raise TimeoutError("the API server did not come back")
+
+    def tally(self):
+        live = self._box.kubernetes.admin.list("v1", "ConfigMap", self._app)
+        made = {(item["metadata"]["name"], f"data.{key}") for item in live for key in item["data"] if key != "colour"}
+        stamped = {(item["metadata"]["name"], path) for item in live for path in changes(item)}
+
+        def pairs(items):
+            return [(item["target"]["name"], change["path"]) for item in items for change in item["changes"]]
+
+        stored = pairs(self._box.driftstamp.history(self._app, action="Edit"))
+        scanned = pairs(
+            json.loads(self._box.driftstamp.command("scan", "-n", self._app, "--kind=cm", "-ojson").stdout)["items"]
+        )
+        return {
+            "Edits": len(made),
+            "Failed writes": self.counts["failed"],
+            "Strict attempts": self.counts["strict"],
+            "Bypasses": self.counts["bypasses"],
+            "Unstamped": len(made - stamped),
+            "Unstamped that scan missed": len(made - stamped - set(scanned)),
+            "History lost": len(stamped - set(stored)),
+            "History doubled": len(stored) - len(set(stored)),
+        }
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--edits", type=int, default=10_000, help="in all, shared among the five faults")
+    edits = parser.parse_args().edits // 5
+    results = {}
+    with sandbox(argocd=False, driftstamp=False, controllers=False) as box:
+        box.argocd.install()
+        box.driftstamp.install()
+        add_app(box, "strict", "block")
+        (strict,) = create_synced(box, "strict", [config_map("guarded")])
+        fleet = Fleet(box)
+        faults = {
+            "rolling restart": fleet.roll,
+            "kill -9": fleet.kill,
+            "hung replica": fleet.hang,
+            "API server restart": box.kubernetes.restart_api_server,
+            "CA rotation": fleet.rotate,
+        }
+        for number, (name, fault) in enumerate(faults.items()):
+            progress(name)
+            phase = Phase(box, f"phase{number}", edits)
+            if name == "CA rotation":
+                fleet.roll(tls=SHORT_LIVES)
+            phase.run(fault, strict)
+            fleet.drain()
+            results[name] = phase.tally()
+    table("Faults", ["Fault", *results["kill -9"]], [[name, *row.values()] for name, row in results.items()])
+    always = ("Failed writes", "Bypasses", "Unstamped that scan missed", "History doubled")
+    missed = [
+        f"{name}: {column}"
+        for name, row in results.items()
+        for column in always + ("Unstamped", "History lost") * (name in GRACEFUL)
+        if row[column]
+    ]
+    sys.exit(f"Goals missed: {missed}" if missed else 0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,147 @@
+"""What a write costs through the real API server, with and without a webhook in its path."""
+
+import http.client
+import itertools
+import json
+import ssl
+import statistics
+import time
+from collections import defaultdict
+from contextlib import contextmanager
+
+import yaml
+
+from loadtest.output import table
+from loadtest.peers import start_peer
+from loadtest.workloads import add_app, create_synced, sized_deployment
+from tests.sandbox import manifests
+from tests.sandbox.api import PATCH_TYPES, reference
+from tests.sandbox.objects import config_map, with_env
+from tests.sandbox.other_webhook import registered
+from tests.sandbox.sandbox import sandbox
+
+ROUNDS, EDITS, CONTROLLER_WRITES = 5, 30, 300
+# People don't edit back to back, so each edit's history is written before the next begins.
+PAUSE = 0.12
+_ADMISSION = "admissionregistration.k8s.io/v1"
+_POLICY = reference(_ADMISSION, "ValidatingAdmissionPolicy", "deny") | {
+    "spec": {
+        "matchConstraints": {
+            "namespaceSelector": {"matchLabels": {"driftstamp.dev/mode": "block"}},
+            "resourceRules": [
+                {"apiGroups": ["apps"], "apiVersions": ["*"], "resources": ["deployments"], "operations": ["UPDATE"]}
+            ],
+        },
+        "validations": [
+            {
+                "expression": "request.userInfo.username.startsWith('system:') || object.spec == oldObject.spec",
+                "reason": "Forbidden",
+            }
+        ],
+    }
+}
+_BINDING = reference(_ADMISSION, "ValidatingAdmissionPolicyBinding", "deny") | {
+    "spec": {"policyName": "deny", "validationActions": ["Deny"]}
+}
+
+
+class Writer:
+    """A bare connection, so that the client's own time doesn't hide the difference."""
+
+    def __init__(self, box, client, manager):
+        context = ssl.create_default_context(cafile=box.kubernetes.ca_file)
+        self._connection = http.client.HTTPSConnection(box.kubernetes.url.removeprefix("https://"), context=context)
+        self._client, self._manager = client, manager
+
+    def time(self, manifest, patch, status=200):
+        headers = {"Authorization": f"Bearer {self._client.token}", "Content-Type": PATCH_TYPES["strategic"]}
+        path, body = f"{self._client.path(manifest)}?fieldManager={self._manager}", json.dumps(patch)
+        started = time.perf_counter()
+        self._connection.request("PATCH", path, body, headers)
+        response = self._connection.getresponse()
+        text = response.read()
+        elapsed = (time.perf_counter() - started) * 1000
+        assert response.status == status, text
+        return elapsed
+
+
+@contextmanager
+def present(box, objects):
+    for manifest in objects:
+        box.kubernetes.admin.apply(manifest)
+    time.sleep(2)  # policies reload once a second
+    yield
+    for manifest in objects:
+        box.kubernetes.admin.delete(manifest)
+    time.sleep(1.5)
+
+
+def main(_):
+    with sandbox(argocd=False, controllers=False) as box:
+        box.argocd.install()
+        for name, mode in (("shop", None), ("strict", "block")):
+            add_app(box, name, mode)
+        fresh = iter(
+            create_synced(box, "shop", (sized_deployment(f"web{n}", "medium") for n in range(3 * ROUNDS * EDITS)))
+        )
+        (busy,) = create_synced(box, "shop", [sized_deployment("busy", "medium")])
+        (strict,) = create_synced(box, "strict", [sized_deployment("web", "medium")])
+        operator = box.kubernetes.service_account("shop", "operator")
+        box.driftstamp.start()
+        _count_calls(box, operator, strict)
+
+        ours = [item for item in yaml.safe_load_all(manifests.INSTALL.read_text()) if item["apiVersion"] == _ADMISSION]
+        with present(box, ours):
+            opa = start_peer(box, "fields.rego")
+        setups = {
+            "no webhook": lambda: present(box, []),
+            "driftstamp": lambda: present(box, ours),
+            "OPA, fields.rego": lambda: registered(box, "opa", opa.url + "/", "shop", ["deployments"]),
+            "ValidatingAdmissionPolicy": lambda: present(box, [_POLICY, _BINDING]),
+        }
+        person, controller = Writer(box, box.kubernetes.alice, "kubectl-set"), Writer(box, operator, "operator")
+        samples, counter = defaultdict(list), itertools.count()
+        for _, (name, setup) in itertools.product(range(ROUNDS), setups.items()):
+            with setup():
+                for _ in range(EDITS if name != "ValidatingAdmissionPolicy" else 0):
+                    samples[name, "edit"].append(person.time(next(fresh), with_env("DEBUG")))
+                    time.sleep(PAUSE)
+                # The policy answers only people, so it can't stand in the path of a controller.
+                for _ in range(CONTROLLER_WRITES if name in ("no webhook", "driftstamp") else 0):
+                    samples[name, "controller"].append(controller.time(busy, with_env("HASH", str(next(counter)))))
+                for _ in range(EDITS if name in ("driftstamp", "ValidatingAdmissionPolicy") else 0):
+                    samples[name, "denial"].append(person.time(strict, with_env("DEBUG"), 403))
+                    time.sleep(PAUSE)
+    writes = ("edit", "controller", "denial")
+    rows = [
+        [name, *(f"{statistics.median(samples[name, w]):.2f}" if samples[name, w] else "" for w in writes)]
+        for name in setups
+    ]
+    table(
+        "Median ms through the API server", ["In the path", "A person's edit", "A controller's write", "A denial"], rows
+    )
+
+
+def _count_calls(box, operator, strict):
+    alice = box.kubernetes.alice
+    clean, edited = create_synced(box, "shop", map(config_map, ("clean", "edited")))
+    untracked = alice.create(reference("v1", "ConfigMap", "untracked", "shop"))
+    argo = box.kubernetes.service_account("argocd", "argocd-application-controller")
+    data = {"data": {"a": "1"}}
+    rows = []
+    for name, write in {
+        "A controller, to a clean object": lambda: operator.patch(clean, data),
+        "A controller, in a strict namespace": lambda: operator.patch(strict, with_env("A"), "strategic"),
+        "Argo CD's sync of a clean object": lambda: argo.patch(
+            clean, {"data": {"b": "1"}}, fieldManager="argocd-controller"
+        ),
+        "A person, to an untracked object": lambda: alice.patch(untracked, data),
+        "A person, to a tracked object": lambda: alice.patch(edited, data),
+        "A controller, to a drifted object": lambda: operator.patch(edited, {"data": {"b": "1"}}),
+        "A person, in a strict namespace": lambda: alice.patch(strict, {}),
+        "Server-side diff under client-side apply": lambda: argo.apply(clean, "argocd-controller", dryRun="All"),
+    }.items():
+        before = box.driftstamp.replica.metric("driftstamp_reviews_total")
+        write()
+        rows.append([name, int(box.driftstamp.replica.metric("driftstamp_reviews_total") - before)])
+    table("Webhook calls", ["Write", "Calls"], rows)
