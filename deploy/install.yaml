@@ -370,9 +370,6 @@ metadata:
   name: driftstamp
   labels:
     app.kubernetes.io/name: driftstamp
-  annotations:
-    # Argo CD registers the webhooks last, and removes them first.
-    argocd.argoproj.io/sync-wave: "1"
 webhooks:
   -
     name: record.driftstamp.dev
@@ -571,9 +568,6 @@ metadata:
   name: driftstamp
   labels:
     app.kubernetes.io/name: driftstamp
-  annotations:
-    # Argo CD registers the webhooks last, and removes them first.
-    argocd.argoproj.io/sync-wave: "1"
 webhooks:
   -
     name: block.driftstamp.dev

@@ -162,8 +162,6 @@ def test_the_chart_stays_synced_when_argo_cd_deploys_it(own_box, sync_mode):
     own_box.driftstamp.install()
     own_box.driftstamp.uninstall()
     admin = own_box.kubernetes.admin
-    # No kubelet makes the Deployment healthy, and a later sync wave would wait for that.
-    own_box.argocd.configure({"resource.customizations.health.apps_Deployment": 'return {status = "Healthy"}'})
     app = Application(own_box.argocd, "driftstamp", sync_mode)
     shutil.copytree(manifests.CHART, app.folder, dirs_exist_ok=True)
     app.point_at_head().sync()

@@ -21,7 +21,7 @@ SYNC_MODES = {
 
 
 def _failure(result):
-    return f"{result['name']}: {result.get('message')}" * (result.get("status") != "Synced")
+    return f"{result['name']}: {result.get('message')}" * (result.get("hookPhase") in ("Failed", "Error"))
 
 
 class Application:

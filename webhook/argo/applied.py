@@ -27,7 +27,7 @@ class Applied:
                     self.entry = entry
             elif entry.is_argo:
                 self.updates.append(entry)
-        self.is_grafted = False
+        self.is_grafted = self._is_spent = False
         self.manifest = self._read_manifest()
 
         options = app.sync_options if app else ()
@@ -71,6 +71,11 @@ class Applied:
                     if not change.held and not change.declared:
                         self._fields = sets.split(self._fields, self._shape.unit(change.steps))[0]
         return self._fields
+
+    def spend_manifest(self) -> Document | None:
+        """The manifest, for the caller to change. The first caller gets the one that is already parsed."""
+        manifest, self._is_spent = self._read_manifest() if self._is_spent else self.manifest, True
+        return manifest
 
     def _read_manifest(self) -> Document | None:
         text = self._resource.annotations.get(names.LAST_APPLIED)

@@ -9,7 +9,7 @@ from webhook.decisions.identity import Actor
 from webhook.decisions.policy import Policy
 from webhook.decisions.subject import Subject, subject_of
 from webhook.decisions.unlocks import Unlock, open_window
-from webhook.fields.diff import Difference, diff
+from webhook.fields.diff import Difference
 from webhook.fields.document import ABSENT, is_empty
 from webhook.fields.paths import Path
 from webhook.model import names
@@ -85,7 +85,7 @@ def _assess_edit(result: Assessment, review: Review, subject: Subject, time: str
         change.shared = result.actor.is_shared
         return change
 
-    everything = diff(subject.old.content.root, subject.new.content.root, subject.list_keys)
+    everything = subject.changes_since(subject.old.content)
     edit = []
     for found in everything:
         if _is_routine(subject, found):

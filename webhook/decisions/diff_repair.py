@@ -7,7 +7,7 @@ from webhook.decisions import holds
 from webhook.decisions.stamp import Patch
 from webhook.decisions.subject import Subject
 from webhook.fields import sets
-from webhook.fields.diff import Difference, diff
+from webhook.fields.diff import Difference
 from webhook.fields.document import ABSENT, Document, is_empty, same
 from webhook.fields.paths import Path, item_step, key_names_of, pointer, spell
 from webhook.fields.sets import FieldSet
@@ -81,14 +81,17 @@ def _lacking(
     else:
         return
     for step, before, now in children:
-        here, node = (*path, step), desired.get(step)
+        node = desired.get(step)
+        if node is not None and not isinstance(before, dict | list):
+            continue
+        here = (*path, step)
         if before is None or is_empty(before) or _came_as_string_data(subject, desired, here):
             continue
         if node or (node is None and (here == (names.METADATA,) or here in (names.ANNOTATIONS, names.LABELS))):
             yield from _lacking(manifest, before, now, node or {}, here, subject)
         elif node is None:
             yield here
-        elif subject.shape.unit((*here, "f:")) != here:
+        elif isinstance(before, dict) and subject.shape.unit((*here, "f:")) != here:
             # Git has emptied the map. An atomic one needs no help: the dry run replaces it whole.
             yield from _lacking(manifest, before, now, {}, here, subject)
 
@@ -118,7 +121,7 @@ def _changed_in_git(subject: Subject, desired: FieldSet) -> list[Path]:
         return []
     changed = [
         found
-        for found in diff(subject.old.content.root, subject.new.content.root, subject.list_keys)
+        for found in subject.changes_since(subject.old.content)
         if found.path[0] != names.METADATA
         and not found.reordered
         and found.new is not ABSENT

@@ -7,7 +7,7 @@ from typing import Any
 from webhook.argo.applied import Applied
 from webhook.decisions import holds
 from webhook.decisions.subject import Subject
-from webhook.fields.diff import Difference, diff
+from webhook.fields.diff import Difference
 from webhook.fields.document import ABSENT, Document, clone, is_empty, same
 from webhook.fields.paths import Path, Region
 from webhook.model import names
@@ -149,7 +149,7 @@ def _since_baseline(
     was_reordered = any(found.reordered for found in edit) or any(change.op == "reorder" for change in touched)
     return [
         found
-        for found in diff(baseline.root, subject.new.content.root, subject.list_keys)
+        for found in subject.changes_since(baseline)
         if relevant.touches(found.path)
         and not skipped.covers(found.path)
         # A restored item is appended to the baseline, and an undone addition can leave an empty map behind.

@@ -85,10 +85,8 @@ class Managers:
 
     def take(self, path: Path, holder: Callable[[Manager], bool]) -> FieldSet:
         taken: FieldSet = {}
-        wanted = orjson.dumps(path[-1]) if path[-1].isascii() and path[-1][2:].isalnum() else b""
         for index, entry in enumerate(self._entries):
-            # Searching the bytes spares parsing a large entry that can't have the field.
-            if index != self._apply and holder(entry) and (index in self._edited or wanted in bytes(entry.fields_v1)):
+            if index != self._apply and holder(entry) and (index in self._edited or entry.may_claim(path)):
                 taken = sets.union(taken, self._take_from(index, path))
         return taken
 

@@ -4,7 +4,7 @@ import orjson
 
 from webhook.decisions.subject import Subject
 from webhook.fields import patterns
-from webhook.fields.document import Document, Json, clone, same
+from webhook.fields.document import Document, Json, same
 from webhook.fields.paths import ANY_FIELD
 from webhook.model import names
 from webhook.model.record import Change
@@ -26,11 +26,11 @@ def grafted(subject: Subject, manifest: Document | None, changes: list[Change], 
             # The diff of a custom resource looks only at those fields of a list's items that were applied.
             change.overwrote = True
             additions.append(change)
-    copy = Document(clone(_blanked(subject, root)))
+    document = manifest if manifest and not subject.rules.sensitive else Document(_blanked(subject, root))
     for change in additions:
-        copy.put(change.steps, change.new)
-    copy.put(names.MARKER_PATH, marker)
-    return _text(copy.root)
+        document.put(change.steps, change.new)
+    document.put(names.MARKER_PATH, marker)
+    return _text(document.root)
 
 
 def restored(subject: Subject, manifest: Document | None) -> str | None:

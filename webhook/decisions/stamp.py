@@ -53,11 +53,11 @@ def stamp(
     _fit(drift, min(RECORD_LIMIT, (room - _RESERVE) // 2))
     _decide_marker(subject, drift, editors, mark=mark)
     annotations = _annotations(subject, drift, applied)
-    if drift and _size(annotations) - _size({names.LAST_APPLIED: new.annotations.get(names.LAST_APPLIED)}) > room:
+    if drift and _growth(new, annotations) > room:
         _unmark(drift, NO_ROOM)
         _fit(drift, room - _RESERVE // 2)
         annotations = _annotations(subject, drift, applied)
-        if _size(annotations) - _size({names.LAST_APPLIED: new.annotations.get(names.LAST_APPLIED)}) > room:
+        if _growth(new, annotations) > room:
             annotations = dict.fromkeys(_OWN)
     if drift.marked or drift.settled or (subject.stored and subject.stored.marked):
         reassign(managers, subject, drift, editors)
@@ -87,6 +87,10 @@ def _room(resource: Resource) -> int:
     return min(ANNOTATION_LIMIT - used, max(STORAGE_LIMIT - resource.size - 16 * 1024, 3 * _RESERVE))
 
 
+def _growth(resource: Resource, annotations: dict[str, str | None]) -> int:
+    return _size(annotations) - _size({names.LAST_APPLIED: resource.annotations.get(names.LAST_APPLIED)})
+
+
 def _size(annotations: dict[str, str] | dict[str, str | None]) -> int:
     return sum(
         [
@@ -98,10 +102,11 @@ def _size(annotations: dict[str, str] | dict[str, str | None]) -> int:
 
 
 def _fit(drift: Drift, limit: int) -> None:
-    fresh = set(map(id, drift.fresh))
-    was_fresh = [id(change) in fresh for change in drift.changes]
-    drift.changes, left_out = shrink(drift.changes, limit, hold=True)
-    drift.fresh = [change for change, is_fresh in zip(drift.changes, was_fresh, strict=False) if is_fresh]
+    whole = drift.changes
+    drift.changes, left_out = shrink(whole, limit, hold=True)
+    if drift.changes is not whole:
+        fresh = set(map(id, drift.fresh))
+        drift.fresh = [change for change, was in zip(drift.changes, whole, strict=False) if id(was) in fresh]
     if left_out:
         before = drift.dropped or Dropped(0)
         drift.dropped = Dropped(
@@ -155,11 +160,11 @@ def _annotations(subject: Subject, drift: Drift, applied: Applied) -> dict[str, 
         if applied.entry is None:
             record.made = ("applyEntry",)
         if not applied.server_side:
-            wanted[names.LAST_APPLIED] = manifest.grafted(subject, applied.manifest, drift.changes, marker)
+            wanted[names.LAST_APPLIED] = manifest.grafted(subject, applied.spend_manifest(), drift.changes, marker)
             if applied.manifest is None:
                 record.made += ("lastApplied",)
     if applied.is_grafted and (applied.server_side or not drift.marked):
-        wanted[names.LAST_APPLIED] = manifest.restored(subject, applied.manifest)
+        wanted[names.LAST_APPLIED] = manifest.restored(subject, applied.spend_manifest())
     if drift:
         wanted[names.RECORD] = encode(record).decode()
     return wanted

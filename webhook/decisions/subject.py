@@ -6,7 +6,8 @@ from webhook.argo.tracking import Tracked
 from webhook.decisions.facts import Facts
 from webhook.decisions.policy import Policy
 from webhook.fields import patterns
-from webhook.fields.diff import Difference
+from webhook.fields.diff import Difference, diff
+from webhook.fields.document import Document
 from webhook.fields.paths import Path
 from webhook.model.ownership import Shape, is_core_style
 from webhook.model.record import Change, Record, stored_record
@@ -46,6 +47,9 @@ class Subject:
         if self.rules.sensitive and self.rules.sensitive.covers(path):
             return None
         return self.shape.list_keys(path)
+
+    def changes_since(self, earlier: Document) -> list[Difference]:
+        return diff(earlier.root, self.new.content.root, self.list_keys, is_typed=self.is_built_in)
 
     def without_ignored(self, differences: list[Difference], *, since_old: bool = True) -> list[Difference]:
         """Those that ignoreDifferences doesn't cover. Without `since_old`, they are all additions to nothing."""

@@ -1,11 +1,12 @@
 """Reading and changing a JSON object by path."""
 
+from functools import lru_cache
 from typing import Any, Final
 
 import orjson
 from msgspec import UNSET
 
-from webhook.fields.paths import Path, item_step, key_names_of, key_of, key_step
+from webhook.fields.paths import Path, key_of
 
 Json = dict[str, Any]
 
@@ -40,7 +41,7 @@ class Document:
     def __init__(self, root: Json) -> None:
         self.root = root
         # Each index keeps its list alive, so that the list's id is not reused.
-        self._indexes: dict[int, tuple[list[Any], tuple[str, ...], dict[str, int]]] = {}
+        self._indexes: dict[int, tuple[list[Any], tuple[str, ...], dict[Any, int]]] = {}
 
     def get(self, path: Path) -> Any:
         depth, value = self.descend(path)
@@ -50,10 +51,14 @@ class Document:
         """How many steps of `path` exist, and the value that they lead to."""
         node: Any = self.root
         for depth, step in enumerate(path):
-            slot = self.slot(node, step)
-            if slot is None:
+            if step[0] == "f":
+                child = node.get(step[2:], ABSENT) if type(node) is dict else ABSENT
+            else:
+                slot = self.slot(node, step)
+                child = ABSENT if slot is None else node[slot]
+            if child is ABSENT:
                 return depth, node
-            node = node[slot]
+            node = child
         return len(path), node
 
     def slot(self, node: Any, step: str) -> str | int | None:
@@ -63,15 +68,12 @@ class Document:
             return name if type(node) is dict and name in node else None
         if type(node) is not list:
             return None
-        names = key_names_of(step)
+        names, key = _parsed(step)
         cached = self._indexes.get(id(node))
         if cached is None or cached[1] != names:
-            cached = node, names, {item_step(item, names): index for index, item in enumerate(node)}
-            self._indexes[id(node)] = cached
-        index = cached[2].get(step)
-        if index is None and len(names) > 1:
-            return self._slot_by_partial_key(cached[2], key_of(step))
-        return index
+            cached = self._indexes[id(node)] = node, names, _index(node, names)
+        index = cached[2].get(key)
+        return _slot_by_partial_key(cached[2], names, key) if index is None and len(names) > 1 else index
 
     def put(self, path: Path, value: Any) -> None:
         """Set a value, making the maps, lists and items that lead to it."""
@@ -116,16 +118,40 @@ class Document:
         elif (slot := self.slot(node, step)) is not None:
             node[slot] = value
         else:
-            self._indexes[id(node)][2][step] = len(node)
+            self._indexes[id(node)][2][_parsed(step)[1]] = len(node)
             node.append(value)
         return value
 
-    @staticmethod
-    def _slot_by_partial_key(index: dict[str, int], key: Json) -> int | None:
-        """A manifest may leave out a key field that has a default, as ports do with TCP."""
-        for omitted, value in key.items():
-            if omitted != "protocol" or value == "TCP":
-                slot = index.get(key_step({name: key[name] for name in key if name != omitted}))
-                if slot is not None:
-                    return slot
-        return None
+
+@lru_cache(maxsize=512)  # one path is looked up in several documents
+def _parsed(step: str) -> tuple[tuple[str, ...], Any]:
+    """A list step's key names, and what `_index` files its item under."""
+    key = key_of(step)
+    if step[0] == "v":
+        return (), _hashable(key)
+    values = tuple(map(_hashable, key.values()))
+    return tuple(key), values[0] if len(values) == 1 else values
+
+
+def _index(items: list[Any], names: tuple[str, ...]) -> dict[Any, int]:
+    if not names:
+        return {_hashable(item): slot for slot, item in enumerate(items)}
+    maps = [item if type(item) is dict else {} for item in items]
+    if len(names) == 1:
+        (name,) = names
+        return {key if type(key := item.get(name)) is str else _hashable(key): slot for slot, item in enumerate(maps)}
+    return {tuple([_hashable(item.get(name)) for name in names]): slot for slot, item in enumerate(maps)}
+
+
+def _hashable(value: Any) -> Any:
+    return orjson.dumps(value, option=orjson.OPT_SORT_KEYS) if isinstance(value, dict | list) else value
+
+
+def _slot_by_partial_key(index: dict[Any, int], names: tuple[str, ...], key: tuple[Any, ...]) -> int | None:
+    """A manifest may leave out a key field that has a default, as ports do with TCP."""
+    for omitted, name in enumerate(names):
+        if name != "protocol" or key[omitted] == "TCP":
+            slot = index.get((*key[:omitted], None, *key[omitted + 1 :]))
+            if slot is not None:
+                return slot
+    return None

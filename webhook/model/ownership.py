@@ -40,7 +40,7 @@ class Shape:
     def list_keys(self, path: Path) -> tuple[str, ...] | None:
         is_owned = False
         for entry in self._entries:
-            if entry.subresource and path[0] != names.METADATA:
+            if not entry.may_claim(path):
                 continue
             node = sets.find(entry.fields, path)
             if node is not None:
@@ -64,16 +64,20 @@ class Shape:
         return unit
 
     def _find_unit(self, path: Path) -> Path:
+        if self.is_owned(path):
+            return path
         deepest, is_atomic = 0, False
         for entry in self._entries:
             depth, node = sets.descend(entry.fields, path)
-            if depth == len(path):
-                return path
             if depth > deepest:
                 deepest, is_atomic = depth, not node
             elif depth == deepest and node:
                 is_atomic = False
-        return path[:deepest] if is_atomic and path[deepest - 1][0] == path[deepest][0] == "f" else path
+        return (
+            path[:deepest]
+            if is_atomic and deepest < len(path) and path[deepest - 1][0] == path[deepest][0] == "f"
+            else path
+        )
 
 
 def writer(old: Resource, new: Resource) -> Manager | None:

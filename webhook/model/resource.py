@@ -1,5 +1,6 @@
 """A Kubernetes object, parsed only as far as a decision needs."""
 
+import re
 from functools import cached_property
 from typing import Any
 
@@ -16,6 +17,8 @@ from webhook.model import names
 RawObject = dict[str, Raw]
 
 _UNEDITABLE = frozenset({"apiVersion", "kind", "metadata", "status"})
+# JSON encoders differ in how they escape the other characters.
+_is_written_plainly = re.compile(r"[ -%'-;=?-~]*").fullmatch
 _OWN_ANNOTATIONS = (names.RECORD, names.MARKER, names.REQUEST, names.LAST_APPLIED)
 
 
@@ -48,9 +51,15 @@ class Manager(Struct, rename="camel", omit_defaults=True, dict=True):
 
     def claims(self, path: Path) -> bool:
         """Whether it owns the field at `path`, or anything under it."""
+        return self.may_claim(path) and sets.find(self.fields, path) is not None
+
+    def may_claim(self, path: Path) -> bool:
+        """A quick look that spares parsing an entry which can't have the field."""
         if self.subresource == "status" and path[0] != names.METADATA:
             return False
-        return sets.find(self.fields, path) is not None
+        if "fields" in self.__dict__ or not _is_written_plainly(path[-1]):
+            return True
+        return orjson.dumps(path[-1]) in bytes(self.fields_v1)
 
 
 class Metadata(Struct, rename="camel"):

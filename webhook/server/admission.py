@@ -76,7 +76,10 @@ class Admission:
         body = reply(review.request.uid, verdict)
         if verdict.entry or verdict.scale:
             self._history.submit(verdict, now, is_trusted=self._is_trusted)
-        self._metrics.count_review(endpoint, verdict.decision, time.time() - now)
+        elapsed = time.time() - now
+        # Once deciding takes half of the core, history waits: a late reply loses the stamp too.
+        self._history.queue.give_way(2 * elapsed)
+        self._metrics.count_review(endpoint, verdict.decision, elapsed)
         return body
 
     def _report(self, review: Review, error: Exception) -> None:

@@ -42,12 +42,10 @@ namespaceSelector:
 
 {{- define "driftstamp.registration" -}}
 {{ include "driftstamp.clusterMetadata" "driftstamp" }}
+{{- if eq .Values.tls.source "certManager" }}
 annotations:
-  # Argo CD registers the webhooks last, and removes them first.
-  argocd.argoproj.io/sync-wave: "1"
-  {{- if eq .Values.tls.source "certManager" }}
   cert-manager.io/inject-ca-from: {{ .Values.settings.namespace }}/driftstamp
-  {{- end }}
+{{- end }}
 {{- end }}
 
 {{- $writes := list "UPDATE" "DELETE" }}
