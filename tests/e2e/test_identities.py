@@ -148,13 +148,16 @@ def test_routine_operations_are_no_drift(box, new_app, alice, mode):
     assert [entry["person"] for entry in entries if "person" in entry] == ["admin"]
 
 
+@pytest.mark.parametrize("mode", ["audit", "surface", "block"])
 def test_an_application_that_another_manages(box, new_app, admin, alice, mode):
     child = new_app().commit(config_map("settings"))
     child.self_heal()
     manifest = copy.deepcopy(child.manifest)
     manifest["metadata"].pop("annotations")
     manifest["spec"]["syncPolicy"].pop("syncOptions")
-    parent = new_app().deploy(manifest)
+    manifest["spec"]["source"]["directory"] = {"recurse": False}
+    parent = new_app().commit(manifest)
+    parent.sync()
     argocd = reference("v1", "Namespace", "argocd")
     admin.patch(argocd, {"metadata": {"labels": {"driftstamp.dev/mode": mode}}})
     try:
@@ -169,6 +172,8 @@ def test_an_application_that_another_manages(box, new_app, admin, alice, mode):
                 alice.patch(manifest, turn_off)
         else:
             assert list(changes(alice.patch(manifest, turn_off))) == ["spec.syncPolicy.automated.selfHeal"]
+            child.refresh()
+            assert list(changes(child.live())) == ["spec.syncPolicy.automated.selfHeal"]
             parent.wait_for("OutOfSync")
     finally:
         admin.patch(argocd, {"metadata": {"labels": {"driftstamp.dev/mode": None}}})

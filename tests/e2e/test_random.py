@@ -69,7 +69,7 @@ FIELDS = {
     "Secret": [Field("data.a", "{:08}".format, in_git=True), Field("data.b", "{:08}".format)],
     "Service": [
         Field("spec.selector.a", in_git=True),
-        Field("spec.externalIPs", lambda count: [f"192.0.2.{count % 250 + 1}"]),
+        Field("spec.selector.b"),
     ],
     "Widget": CUSTOM,
     "Gadget": CUSTOM,

@@ -88,6 +88,8 @@ def test_the_annotations_never_pass_the_limit(room, count):
     live = edit(old, {"a": 1} | {f"ключ{number}": "é" * 50 for number in range(count)})
     assert size(live) <= 256 * 1024
     assert LABEL in live["metadata"]["labels"]
+    if room > 2100:
+        assert admit(live, live, user="system:kube-controller-manager") == live
     if RECORD in annotations(live):
         assert len(changes(live)) + record(live).get("dropped", {"count": 0})["count"] == count
     handed = {

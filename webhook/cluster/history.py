@@ -153,7 +153,7 @@ class History:
         except ApiError as error:
             if error.is_passing:
                 raise
-            if error.status not in (404, 409):
+            if error.status not in (404, 409) and "being terminated" not in str(error):
                 self._count_error(what)
                 log.warning(f"could not write the {what}", cause=str(error))
 

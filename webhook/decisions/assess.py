@@ -120,7 +120,17 @@ def _circumstance(result: Assessment, subject: Subject) -> str:
 def _is_routine(subject: Subject, found: Difference) -> bool:
     if found.path[:2] == _FINALIZERS and found.new is ABSENT and subject.old.meta.deletion_timestamp:
         return True
-    return subject.rules.routine.covers(found.path)
+    return subject.rules.routine.covers(found.path) or _is_respelled(subject, found)
+
+
+def _is_respelled(subject: Subject, found: Difference) -> bool:
+    """Sync in the UI writes the whole Application back from Go's types, which take a zero value for none."""
+    return (
+        subject.old.kind == "Application"
+        and subject.old.group == "argoproj.io"
+        and not (found.old or found.new)
+        and found.path[-1] not in ("f:automated", "f:enabled")
+    )
 
 
 def _is_servers_doing(subject: Subject, found: Difference) -> bool:
@@ -147,11 +157,12 @@ def _is_leftover(subject: Subject, path: Path) -> bool:
 
 
 def _is_sync(review: Review, subject: Subject, actor: Actor) -> bool:
-    annotations = review.new.annotations
+    """Argo CD also writes without syncing, as it does to an Application's status."""
+    lost = review.old.annotations.keys() - review.new.annotations.keys()
     if actor.role == "argocd":
-        return review.declared_manager == names.ARGO_MANAGER or names.MARKER not in annotations
+        return review.declared_manager == names.ARGO_MANAGER or names.MARKER in lost or names.RECORD in lost
     # An impersonated Replace that only removes fields names no manager, and so looks like any controller.
-    return subject.applied.replaces and names.RECORD in review.old.annotations and names.RECORD not in annotations
+    return subject.applied.replaces and names.RECORD in lost
 
 
 def _is_migration(review: Review, subject: Subject) -> bool:

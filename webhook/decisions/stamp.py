@@ -50,15 +50,20 @@ def stamp(
     # Only Argo CD may bring a new last-applied. From anyone else it would undo the hand-over, or widen it.
     applied = Applied(new, subject.stored, subject.tracked.app, subject.shape) if by_argo else subject.applied
     room = _room(new)
-    _fit(drift, min(RECORD_LIMIT, (room - _RESERVE) // 2))
+    # Measured without the hand-over, or each write would find less room than the one before.
+    plain = (
+        manifest.restored(subject, applied.manifest) if applied.is_grafted else new.annotations.get(names.LAST_APPLIED)
+    )
+    spare = room - _size({names.LAST_APPLIED: plain})
+    _fit(drift, min(RECORD_LIMIT, (spare - _RESERVE) // 2))
     _decide_marker(subject, drift, editors, mark=mark)
     annotations = _annotations(subject, drift, applied)
-    if drift and _growth(new, annotations) > room:
+    if drift and _size(annotations) > room:
         _unmark(drift, NO_ROOM)
-        _fit(drift, room - _RESERVE // 2)
+        _fit(drift, spare - _RESERVE // 2)
         annotations = _annotations(subject, drift, applied)
-        if _growth(new, annotations) > room:
-            annotations = dict.fromkeys(_OWN)
+        if _size(annotations) > room:
+            annotations = dict.fromkeys(_OWN) | {names.LAST_APPLIED: annotations[names.LAST_APPLIED]}
     if drift.marked or drift.settled or (subject.stored and subject.stored.marked):
         reassign(managers, subject, drift, editors)
     managers.own_stamp(marked=drift.marked)
@@ -81,14 +86,12 @@ def written(patch: Patch, annotation: str) -> str | None:
 
 
 def _room(resource: Resource) -> int:
-    """The bytes that a stamp may add before the API server or etcd would refuse the write."""
-    used = _size({name: value for name, value in resource.annotations.items() if name not in _OWN})
+    """The bytes that our annotations and last-applied may take before the API server or etcd refuses the write."""
+    ours = {name: resource.annotations.get(name) for name in (*_OWN, names.LAST_APPLIED)}
+    taken = _size(ours)
     # JSON overstates what is stored, so a small record is always tried.
-    return min(ANNOTATION_LIMIT - used, max(STORAGE_LIMIT - resource.size - 16 * 1024, 3 * _RESERVE))
-
-
-def _growth(resource: Resource, annotations: dict[str, str | None]) -> int:
-    return _size(annotations) - _size({names.LAST_APPLIED: resource.annotations.get(names.LAST_APPLIED)})
+    storage = max(STORAGE_LIMIT - resource.size - 16 * 1024, 3 * _RESERVE)
+    return min(ANNOTATION_LIMIT - _size(resource.annotations), storage) + taken
 
 
 def _size(annotations: dict[str, str] | dict[str, str | None]) -> int:
@@ -103,7 +106,13 @@ def _size(annotations: dict[str, str] | dict[str, str | None]) -> int:
 
 def _fit(drift: Drift, limit: int) -> None:
     whole = drift.changes
+    for change in whole:
+        change.graft, change.overwrote = 0, False
     drift.changes, left_out = shrink(whole, limit, hold=True)
+    if left_out:
+        # What is left out can't be handed over, and a sync could take it along with its neighbours.
+        _hold_all(whole, NO_ROOM)
+        drift.changes, left_out = shrink(whole, limit, hold=True)
     if drift.changes is not whole:
         fresh = set(map(id, drift.fresh))
         drift.fresh = [change for change, was in zip(drift.changes, whole, strict=False) if id(was) in fresh]
@@ -114,8 +123,6 @@ def _fit(drift: Drift, limit: int) -> None:
             before.declared + sum(change.declared for change in left_out),
             tuple(sorted({*before.managers, *(change.manager for change in left_out)}))[:10],
         )
-        # What is left out can't be handed over, and a sync could take it along with its neighbours.
-        _hold_all(drift.changes, NO_ROOM)
 
 
 def _decide_marker(subject: Subject, drift: Drift, editors: Collection[str], *, mark: bool) -> None:
@@ -152,8 +159,6 @@ def _annotations(subject: Subject, drift: Drift, applied: Applied) -> dict[str, 
     record = Record(VERSION, subject.old.meta.uid, drift.changes, subject.tracked.app_name, dropped=drift.dropped)
     if not subject.old.meta.namespace:
         record.destination = subject.tracked.namespace
-    for change in drift.changes:
-        change.graft, change.overwrote = 0, False
     if drift.marked:
         record.marked = True
         wanted[names.MARKER] = marker = messages.summary(drift)
