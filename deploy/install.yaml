@@ -580,7 +580,7 @@ webhooks:
     rules:
       - apiGroups: ["*"]
         apiVersions: ["*"]
-        resources: ["*","*/scale"]
+        resources: ["*","*/scale","*/status"]
         operations: ["UPDATE","DELETE"]
         scope: "Namespaced"
     namespaceSelector:
@@ -590,7 +590,10 @@ webhooks:
     matchConditions:
       - name: manual-and-tracked
         expression: |-
-          (request.?subResource.orValue('') == 'scale'
+          (request.?subResource.orValue('') != 'status'
+            || object.metadata.?labels != oldObject.metadata.?labels
+            || object.metadata.?annotations != oldObject.metadata.?annotations)
+          && (request.?subResource.orValue('') == 'scale'
           || (oldObject.metadata.?annotations[?'argocd.argoproj.io/tracking-id'].hasValue()
             ? oldObject.metadata.annotations['argocd.argoproj.io/tracking-id'].endsWith('/' + oldObject.metadata.name)
               && oldObject.metadata.annotations['argocd.argoproj.io/tracking-id'].contains('/' + request.kind.kind + ':')

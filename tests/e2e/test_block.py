@@ -1,5 +1,6 @@
 """Block mode, break-glass, and what an outage does to them."""
 
+import copy
 import re
 import signal
 import time
@@ -57,6 +58,8 @@ def test_every_manual_write_is_denied(box, new_app, alice):
     denial(alice.patch, app.git["database"], {"spec": {"replicas": 3}}, subresource="/scale")
     denial(alice.patch, gadget, {"spec": {"size": "large"}})
     denial(alice.delete, gadget)
+    denial(alice.patch, web, annotated({TRACKING_ID: None}), subresource="/status")
+    alice.patch(web, {"status": {"collisionCount": 1}}, subresource="/status")
     denial(alice.request, "DELETE", alice.path(settings, named=False))
     with pytest.raises(RuntimeError, match="refuses manual edits"):
         app.patch_in_ui("settings", EXTRA)
@@ -108,7 +111,14 @@ def test_a_hotfix_under_break_glass_survives_self_heal(box, new_app, bob, sync_m
     denial(bob.patch, app.git["settings"], EXTRA)
     bob.patch(app.git["web"], in_container(image="app:2"), "strategic", dryRun="All")
     assert "Git declares it, so self-heal will revert it at once" in bob.warnings
-    bob.patch(app.git["web"], with_env("HOTFIX"), "strategic")
+    hotfix = copy.deepcopy(app.git["web"])
+    hotfix["spec"]["template"]["spec"]["containers"][0]["env"].append({"name": "HOTFIX", "value": "1"})
+    if sync_mode == "replace":
+        bob.patch(hotfix, with_env("HOTFIX"), "strategic")
+    else:
+        # This drops the tracking id, so Argo CD syncs for its own reasons.
+        bob.kubectl("apply", "-f", "-", stdin=hotfix)
+        app.sync()
     assert_settles(app)
     assert changes(app["web"])[f"{CONTAINER}.env[name=HOTFIX]"]["held"] == "break-glass: incident 7"
 

@@ -21,6 +21,7 @@ from tests.sandbox.objects import (
     deployment,
     in_container,
     is_clean,
+    pod_template,
     secret,
     widget,
     with_env,
@@ -161,13 +162,15 @@ def test_an_exported_edit_can_be_committed(box, new_app, alice, source):
     app = new_app().deploy(
         deployment("web"), widget("database", routes=[{"host": "a"}]), config_map("settings", a="1", b="2")
     )
+    app.deploy(deployment("probed", template=pod_template("probed", livenessProbe={"httpGet": {"port": 80}})))
     env = [{"name": "MODE", "$patch": "delete"}, {"name": "HOTFIX", "value": "yes"}]
     alice.patch(app.git["web"], in_container(env=env, resources={"limits": {"memory": "1Gi"}}), "strategic")
+    alice.patch(app.git["probed"], in_container(livenessProbe=None), "strategic")
     alice.patch(app.git["database"], {"spec": {"routes": [{"host": "a", "weight": 5}, {"host": "b"}]}})
     alice.patch(app.git["settings"], {"data": {"b": None, "c": "no"}})
     edited = {name: content(app[name]) for name in app.git}
     if source == "history":
-        history(box, app.namespace, 3)
+        history(box, app.namespace, 4)
         app.sync()
 
     for name, manifest in app.git.items():

@@ -100,7 +100,6 @@ def test_argo_cd_own_writes_are_no_drift(box, new_app, alice, sync_mode, mode):
     legacy = config_map("legacy")
     legacy["metadata"]["namespace"] = app.namespace
     alice.kubectl("apply", "-f", "-", stdin=legacy)
-    time.sleep(0.5)  # Replace asks Argo CD's cache whether the object exists.
     app.deploy(role("reader"), legacy, config_map("pruned"))
     pruned = app.git.pop("pruned")
     wider = role("reader")

@@ -112,6 +112,71 @@ def test_one_way_fields_are_held(new_app, alice, operator, sync_mode):
     assert not app.refresh()
 
 
+@pytest.mark.parametrize(
+    "flags", [("apply",), ("apply", "--server-side", "--force-conflicts"), ("replace",)], ids=" ".join
+)
+@pytest.mark.parametrize("sync_mode", ["client", "server"])
+def test_a_whole_manifest_from_a_person_gives_argo_cd_no_held_field(new_app, alice, operator, sync_mode, flags):
+    app = new_app(sync_mode).deploy(deployment("scaled"), deployment("unchanged"), secret("keys"))
+    for name in ("scaled", "unchanged"):
+        operator.patch(app.git[name], {"spec": {"replicas": 8}}, subresource="/scale")
+    app.self_heal()
+    assert_settles(app, 0)
+    for name, change in (("scaled", {"replicas": 12}), ("unchanged", {}), ("keys", {"token": "YQ=="})):
+        live = app[name]
+        live["data" if name == "keys" else "spec"].update(change)
+        for key in ("managedFields", "resourceVersion"):
+            del live["metadata"][key]
+        alice.kubectl(*flags, "-f", "-", stdin=live)
+    app.sync()
+    app.sync()
+    assert app["scaled"]["spec"]["replicas"] == 12
+    assert app["unchanged"]["spec"]["replicas"] == 8
+    assert "token" in app["keys"]["data"]
+    assert [list(changes(app[name])) for name in app.git] == [["spec.replicas"], [], ["data.token"]]
+
+
+@pytest.mark.parametrize("sync_mode", ["client", "server", "server-ssd"])
+def test_a_field_that_a_later_one_depends_on_is_taken_back(new_app, alice, operator, sync_mode):
+    ranges = {"loadBalancerSourceRanges": ["192.0.2.0/24"]}
+    cases = [
+        (service("ranges"), {"spec": {"type": "LoadBalancer"}}, operator, {"spec": ranges}),
+        (
+            service("family"),
+            {"spec": {"type": "LoadBalancer"}},
+            alice,
+            {"spec": ranges | {"ipFamilyPolicy": "PreferDualStack"}},
+        ),
+        (
+            service("named", ports=[{"port": 80}]),
+            {"spec": {"ports": [{"port": 80, "name": "a"}]}},
+            operator,
+            {"spec": {"ports": [{"port": 81, "name": "b"}]}},
+        ),
+        (
+            deployment("probe"),
+            in_container(livenessProbe={"tcpSocket": {"port": 80}}),
+            operator,
+            in_container(livenessProbe={"initialDelaySeconds": 9}),
+        ),
+        (
+            deployment("deadline"),
+            {"spec": {"progressDeadlineSeconds": 1000}},
+            operator,
+            {"spec": {"minReadySeconds": 900}},
+        ),
+    ]
+    app = new_app(sync_mode).deploy(*(manifest for manifest, *_ in cases))
+    for manifest, first, writer, second in cases:
+        alice.patch(manifest, first, "strategic")
+        writer.patch(manifest, second, "strategic")
+    edited = {name: app[name]["spec"] for name in app.git}
+    app.sync()
+    assert not app.refresh()
+    assert {name: app[name]["spec"] for name in app.git} == edited
+    assert all(changes(app[name]) for name in app.git)
+
+
 @pytest.mark.parametrize("sync_mode", ["client", "server"])
 def test_the_record_can_be_neither_forged_nor_erased(new_app, alice, bob, sync_mode):
     app = new_app(sync_mode).deploy(deployment("web"), config_map("clean"))

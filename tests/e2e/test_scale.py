@@ -38,6 +38,19 @@ def test_a_scale_is_recorded_on_the_parent(box, new_app, alice, sync_mode):
     wait("the undo", lambda: is_clean(app["db"]))
 
 
+@pytest.mark.parametrize("sync_mode", ["client", "server"])
+def test_a_burst_of_scales_is_recorded_from_its_start(box, new_app, alice, sync_mode):
+    app = new_app(sync_mode).deploy(deployment("web", replicas=2), deployment("back", replicas=2))
+    for name, counts in (("web", (3, 4, 5)), ("back", (3, 4, 2))):
+        for count in counts:
+            alice.patch(app.git[name], {"spec": {"replicas": count}}, subresource="/scale")
+    history(box, app.namespace, 6)
+    drained(box)
+    change = changes(app["web"])["spec.replicas"]
+    assert (change["old"], change["new"], change["declared"]) == (2, 5, True)
+    assert is_clean(app["back"])
+
+
 def test_a_custom_kind_needs_its_right(box, new_app, alice, reinstall):
     app = new_app().deploy(widget("database", replicas=1))
     scale(alice, app, "widget/database", 2)

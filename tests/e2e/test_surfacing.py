@@ -59,6 +59,7 @@ EDITS = [
     ),
     (deployment("selector"), in_pod(nodeSelector={"disk": "ssd"}), [f"{POD}.nodeSelector.disk"]),
     (deployment("default"), {"spec": {"revisionHistoryLimit": 3}}, ["spec.revisionHistoryLimit"]),
+    (deployment("account"), in_pod(serviceAccountName="a"), [f"{POD}.serviceAccountName", f"{POD}.serviceAccount"]),
     (deployment("paused"), {"spec": {"paused": True}}, ["spec.paused"]),
     (deployment("image"), in_container(image="app:2"), [f"{CONTAINER}.image"]),
     (deployment("label"), {"metadata": {"labels": {"example.com/team": "a"}}}, ['metadata.labels["example.com/team"]']),

@@ -92,7 +92,7 @@ def test_ignored_fields_are_no_drift(new_app, alice, configure_argocd, mode):
     rules = [
         {"kind": "ConfigMap", "name": "settings", "jsonPointers": ["/data/extra"]},
         {"group": "apps", "kind": "Deploy*", "jqPathExpressions": [variable]},
-        {"group": "*", "kind": "Widget", "managedFieldsManagers": ["tuner"]},
+        {"group": "example.com", "kind": "Widget", "managedFieldsManagers": ["tuner"]},
     ]
     manifests = (config_map("settings"), config_map("other"), deployment("web"), widget("database"))
     app = new_app(mode=mode, ignoreDifferences=rules).deploy(*manifests)

@@ -1,6 +1,7 @@
 """One Argo CD Application, with its folder in Git and a namespace of its own."""
 
 import json
+import re
 import secrets
 import shutil
 import time
@@ -18,10 +19,6 @@ SYNC_MODES = {
     "server-ssd": (["ServerSideApply=true"], SERVER_SIDE_DIFF),
     "replace": (["Replace=true"], {}),
 }
-
-
-def _failure(result):
-    return f"{result['name']}: {result.get('message')}" * (result.get("hookPhase") in ("Failed", "Error"))
 
 
 class Application:
@@ -72,6 +69,19 @@ class Application:
         return self
 
     def sync(self, **options):
+        for _ in range(3):
+            state = self._attempt_sync(options)
+            # Replace fails on its own if a controller writes at that moment, and in Argo CD 3.1 when it creates a Role.
+            if not (
+                "Replace=true" in self._options and re.search("has been modified|already exists", state["message"])
+            ):
+                break
+            time.sleep(0.3)
+        results = state.get("syncResult", {}).get("resources", ())
+        failures = [result["message"] for result in results if result.get("hookPhase") in ("Failed", "Error")]
+        assert state["phase"] == "Succeeded", [state["message"], *failures]
+
+    def _attempt_sync(self, options):
         mark = secrets.token_hex(4)
         operation = {
             "info": [{"name": "mark", "value": mark}],
@@ -85,11 +95,7 @@ class Application:
             is_ours = state.get("operation", {}).get("info") == operation["info"]
             return is_ours and state.get("phase") in ("Succeeded", "Failed", "Error") and state
 
-        state = wait(f"the sync of {self.name}", result, 120)
-        assert state["phase"] == "Succeeded", [
-            state["message"],
-            *map(_failure, state.get("syncResult", {}).get("resources", ())),
-        ]
+        return wait(f"the sync of {self.name}", result, 120)
 
     def self_heal(self, on=True):
         policy = self.manifest["spec"]["syncPolicy"]

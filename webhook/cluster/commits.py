@@ -4,6 +4,7 @@ A write commits only on top of the version that admission saw, so the very next 
 list as of any recent revision, which finds that version even after self-heal has replaced it.
 """
 
+from collections.abc import AsyncIterator
 from typing import NamedTuple
 
 import msgspec
@@ -73,6 +74,17 @@ async def succession(cluster: Cluster, target: Target) -> Succession | None:
         raise UnknowableError(unreadable if error.status == 403 else str(error)) from None
     except ValueError:
         raise UnknowableError("this API does not number its versions") from None
+
+
+async def earlier_versions(cluster: Cluster, target: Target, version: Resource | None) -> AsyncIterator[Resource]:
+    """Newest first, as far back as the API server still has them."""
+    past = _Past(cluster, target)
+    for _ in range(_MOST_STEPS):
+        if version:
+            version, _ = await past.at(int(version.meta.resource_version) - 1)
+        if version is None:
+            return
+        yield version
 
 
 async def _walk_back(past: _Past, target: Target) -> Succession | None:

@@ -111,7 +111,9 @@ class History:
         if versions is None:
             return False
         if job.scale:
-            judged = scales.judge_committed(job.scale, versions, self._policy, self._facts, job.seen)
+            judged = await scales.judge_committed(
+                self._cluster, job.scale, versions, self._policy, self._facts, job.seen
+            )
             entry, job.request = judged or (None, None)
         job.entry = entry if entry and commits.confirm(entry, job.record, versions) else None
         return True

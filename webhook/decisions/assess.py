@@ -19,7 +19,6 @@ from webhook.model.settings import Mode
 from webhook.model.times import timestamp
 
 _FINALIZERS = ("f:metadata", "f:finalizers")
-_LEGACY_MIGRATION = "kubectl-client-side-apply"
 _MIGRATING = Actor("argocd", "a service account applying Argo CD's own manifest, as it does to migrate managers")
 
 
@@ -99,7 +98,6 @@ def _assess_edit(result: Assessment, review: Review, subject: Subject, time: str
         excused = [found for found in everything if id(found) not in kept]
     before = live_drift(subject.old, subject.stored)
     result.drift = drift = after_edit(subject, before, edit, excused, make)
-    holds.hold_companions(drift.fresh)
     if drift.fresh and (reason := _circumstance(result, subject)):
         # A hotfix may rest on what was handed over earlier, so that is withdrawn as well.
         for change in drift.changes if result.window else drift.fresh:
@@ -139,8 +137,8 @@ def _is_servers_doing(subject: Subject, found: Difference) -> bool:
         return False
     if found.new is ABSENT:
         return is_empty(found.old) and _is_leftover(subject, found.path)
-    # An applied stringData turns into data after ownership is settled.
-    if subject.new.is_secret:
+    # After ownership is settled, an applied stringData turns into data, and serviceAccountName into its old name.
+    if subject.new.is_secret or found.path[-1] == "f:serviceAccount":
         return False
     return not subject.shape.is_owned(subject.shape.unit(found.path))
 
@@ -169,9 +167,9 @@ def _is_migration(review: Review, subject: Subject) -> bool:
     """Argo CD 3.1.0 to 3.3.1 applies under kubectl's name before its first server-side apply."""
     manifest = review.new.annotations.get(names.LAST_APPLIED, "")
     return (
-        review.manager == _LEGACY_MIGRATION
+        review.manager == names.MIGRATED_MANAGER
         and subject.applied.server_side
         and names.TRACKING_ID in manifest
         and '"resourceVersion"' not in manifest
-        and any(entry.manager == _LEGACY_MIGRATION for entry in review.old.managers)
+        and any(entry.manager == names.MIGRATED_MANAGER for entry in review.old.managers)
     )

@@ -28,6 +28,9 @@ class Drift:
     # Changes that this write undid, or that Git adopted. Their fields return to Argo CD.
     settled: list[Change] = field(default_factory=list)
 
+    # Fields that this write set and that are no drift, so that a sync may keep them.
+    others: list[Path] = field(default_factory=list)
+
     def __bool__(self) -> bool:
         return bool(self.changes or self.dropped)
 
@@ -53,6 +56,7 @@ def after_edit(
 ) -> Drift:
     """A person's write. Where it meets earlier changes, the object is compared with how it was before them."""
     after = Drift([], _still_dropped(before.dropped, subject.new, synced=False), before.marked)
+    after.others = _set_in(excused)
     touched: list[Change] = []
     if before.changes:
         region = Region(found.path for found in edit + excused)
@@ -91,6 +95,8 @@ def after_machine(subject: Subject, before: Drift, *, is_sync: bool) -> Drift:
         and (not change.omitted or change.adds_item or _is_untouched(subject, change))
     ]
     after = Drift(surviving, _still_dropped(before.dropped, subject.new, synced=is_sync), marked)
+    if marked and not all(change.held or change.declared for change in surviving):
+        after.others = _set_in(subject.changes_since(subject.old.content))
     if is_sync:
         applied = Applied(subject.new, subject.stored, subject.tracked.app, subject.shape)
         replaced = applied.replaces or not (applied.server_side or applied.manifest or applied.is_grafted)
@@ -100,6 +106,10 @@ def after_machine(subject: Subject, before: Drift, *, is_sync: bool) -> Drift:
             (after.settled if adopted else after.changes).append(change)
         after.dropped = None if replaced else after.dropped
     return after
+
+
+def _set_in(differences: list[Difference]) -> list[Path]:
+    return [found.path for found in differences if found.new is not ABSENT]
 
 
 def _is_adopted(subject: Subject, applied: Applied, change: Change) -> bool:
@@ -124,7 +134,7 @@ def _still_dropped(dropped: Dropped | None, resource: Resource, *, synced: bool)
         return None
     declared = 0 if synced else dropped.declared
     others = dropped.count - dropped.declared
-    if resource.managers and not any(entry.manager in dropped.managers for entry in resource.managers):
+    if resource.managers and not any(entry.tool in dropped.managers for entry in resource.managers):
         others = 0
     return Dropped(declared + others, declared, dropped.managers) if declared + others else None
 

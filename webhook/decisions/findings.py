@@ -54,7 +54,7 @@ def find(subject: Subject, policy: Policy) -> Findings:
 
     def changes(differences: list[Difference]) -> list[Change]:
         return [
-            subject.change(found, "", owners[found.path].manager, owners[found.path].time or "")
+            subject.change(found, "", owners[found.path].tool, owners[found.path].time or "")
             for found in subject.without_ignored(differences, since_old=False)
         ]
 

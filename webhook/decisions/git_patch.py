@@ -1,8 +1,10 @@
 """Changes as one patch: a strategic merge patch for built-in kinds, and a JSON merge patch for custom ones."""
 
+from collections.abc import Iterator
+
 from webhook.argo.applied import Applied
 from webhook.fields.document import ABSENT, Document, Json, clone
-from webhook.fields.paths import Path, key_of
+from webhook.fields.paths import Path, Region, key_of, spell
 from webhook.model import names
 from webhook.model.entry import Target
 from webhook.model.ownership import Shape, is_core_style
@@ -20,7 +22,7 @@ def git_patch(target: Target, changes: list[Change], live: Resource | None) -> t
     patch = Document({"apiVersion": target.api_version, "kind": target.kind, "metadata": metadata})
     is_strategic = is_core_style(target.group) or target.group in _BUILT_IN_GROUPS
     left_out, whole_lists = [], set()
-    for change in changes:
+    for change in _with_whole_removals(changes):
         if change.steps[-1] == "f:" + names.TRACKING_ID:
             continue
         if change.op != "remove" and change.new is ABSENT:
@@ -35,6 +37,14 @@ def git_patch(target: Target, changes: list[Change], live: Resource | None) -> t
                 patch.put(whole, _declared_list(live, whole))
             _redo(patch, change)
     return patch.root, left_out
+
+
+def _with_whole_removals(changes: list[Change]) -> Iterator[Change]:
+    """Removing a map field by field would leave it empty, which is often invalid."""
+    written = Region(change.steps for change in changes if change.op != "remove")
+    for change in changes:
+        root = change.steps[: change.gone]
+        yield Change(spell(root), "remove") if root and not written.touches(root) else change
 
 
 def _whole_list(change: Change, *, is_strategic: bool) -> Path | None:

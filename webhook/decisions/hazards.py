@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from typing import Any
 
+from webhook.decisions.drift import Drift
 from webhook.decisions.subject import Subject
 from webhook.fields import sets
 from webhook.fields.diff import diff
@@ -10,6 +11,7 @@ from webhook.fields.document import ABSENT
 from webhook.fields.paths import Path, Region, is_within, key_of, spell
 from webhook.model import names
 from webhook.model.record import Change
+from webhook.model.text import clip
 
 IMMUTABLE = "the object is immutable"
 MOUNTED = "a mount that a sync keeps needs this volume"
@@ -18,10 +20,12 @@ _MERGE_KEYS = ("containerPort", "port", "topologyKey")
 _CONTAINER_LISTS = ("f:containers", "f:initContainers")
 
 
-def hold_hazardous(subject: Subject, changes: list[Change], editors: Collection[str], fresh: list[Change]) -> None:
+def hold_hazardous(subject: Subject, drift: Drift, editors: Collection[str]) -> None:
     """Holding one field can endanger the next, so this repeats until nothing more is held."""
-    is_fresh = set(map(id, fresh))
+    changes, is_fresh = drift.changes, set(map(id, drift.fresh))
     removable = [change for change in changes if not change.held and not change.declared and change.op != "remove"]
+    staying = [change.steps for change in drift.fresh if change.held and not change.declared and change.op != "remove"]
+    dependants = [path for path in staying + drift.others if _may_depend(subject, path)] if removable else []
     while removable:
         handed = {change.steps for change in removable}
         held_units = {subject.shape.unit(change.steps) for change in changes if change.held}
@@ -33,6 +37,7 @@ def hold_hazardous(subject: Subject, changes: list[Change], editors: Collection[
             change.held = (
                 (f"a sync would remove all of {spell(unit)}" if unit in held_units else "")
                 or neighbours.get(root, "")
+                or (_relied_on(change, dependants) if dependants else "")
                 or ("" if id(change) in is_fresh else _co_owner(subject, unit, editors))
                 or (_about_kind(subject, change, handed) if subject.is_built_in else "")
             )
@@ -47,6 +52,25 @@ def is_swept(subject: Subject, change: Change) -> bool:
     # Client-side apply replaces a custom resource's lists whole.
     in_list = type(change.new) is list or any(step[0] != "f" for step in change.steps)
     return in_list and not (subject.is_built_in or subject.applied.server_side or change.steps[0] == names.METADATA)
+
+
+def _may_depend(subject: Subject, path: Path) -> bool:
+    return not (_is_free_form(path) or path == subject.replicas or subject.rules.routine.covers(path))
+
+
+def _is_free_form(path: Path) -> bool:
+    """Nothing validates one label, annotation or data key against another field."""
+    return names.METADATA in path or path[0] in ("f:data", "f:binaryData")
+
+
+def _relied_on(change: Change, dependants: list[Path]) -> str:
+    """The object was valid before the edit, but may not be with the edit gone and a newer field beside it kept."""
+    if change.adds_item or _is_free_form(change.steps):
+        return ""
+    for path in dependants:
+        if is_within(change.steps, path[:-1]) or (path[-1][0] == "f" and is_within(path, change.steps[:-1])):
+            return f"{clip(spell(path), 120)} stays, and may depend on it"
+    return ""
 
 
 def _removal_root(subject: Subject, path: Path) -> Path:
@@ -73,7 +97,7 @@ def _neighbour(subject: Subject, root: Path, handed: set[Path]) -> str:
 
 def _co_owner(subject: Subject, unit: Path, editors: Collection[str]) -> str:
     for entry in subject.new.managers:
-        if not entry.is_argo and entry.manager not in editors and entry.claims(unit):
+        if not entry.is_argo and entry.tool not in editors and entry.claims(unit):
             return f"{entry.manager} owns it too"
     return ""
 

@@ -1,9 +1,10 @@
 """Why a field must not be handed to Argo CD, judged when it is edited. docs/rules.md lists the reasons."""
 
+from webhook.decisions.defaults import is_default
 from webhook.decisions.subject import Subject
 from webhook.fields import patterns
 from webhook.fields.diff import Difference
-from webhook.fields.document import same
+from webhook.fields.document import ABSENT, same
 from webhook.fields.paths import Path
 from webhook.model import names
 from webhook.model.record import Change
@@ -17,7 +18,6 @@ REORDERED = "Git does not declare the order of this list"
 REPEATED_KEYS = "the list repeats a key"
 UNKNOWN_KIND = "its kind has no definition to check"
 OTHER_VERSION = "it was edited through another API version than Git uses"
-SAME_EDIT = "it was written together with a field that can't be removed"
 
 # These lie in the circumstances, not in the field, so `driftstamp surface` may lift them.
 AUDIT = "audit mode"
@@ -27,7 +27,8 @@ BLOCKED = "block mode"
 BREAK_GLASS = "break-glass: "
 UNKNOWN_APP = "the Application's rules are unknown"
 OLD_ARGO = "this Argo CD is older than 3.1"
-_CIRCUMSTANCES = (AUDIT, PIPELINE, EXEMPT, BLOCKED, BREAK_GLASS, UNKNOWN_APP, OLD_ARGO)
+OUTLIVED = "it outlived a sync"
+_CIRCUMSTANCES = (OUTLIVED, AUDIT, PIPELINE, EXEMPT, BLOCKED, BREAK_GLASS, UNKNOWN_APP, OLD_ARGO)
 
 
 def is_circumstantial(reason: str) -> bool:
@@ -50,16 +51,11 @@ def examine(subject: Subject, change: Change, found: Difference) -> None:
     """Fill in whether Git declares a newly drifted field, and whether the field itself forbids a hand-over."""
     unit = subject.shape.unit(found.path)
     change.declared = subject.applied.declares(found.path, unit)
+    if change.op == "remove" and not change.declared:
+        # A default goes with the map that holds it, and a sync brings back both.
+        change.declared = bool(change.gone) and is_default(subject, Difference(found.path, ABSENT, found.old))
     change.held = about_field(subject, change, found) or _about_past(subject, change, found, unit)
     change.declared &= change.held != REPEATED_KEYS
-
-
-def hold_companions(fresh: list[Change]) -> None:
-    """Fields written together may depend on each other, and reverting only some could be refused."""
-    if any(change.held == ONE_WAY and change.steps[0] != names.METADATA for change in fresh):
-        for change in fresh:
-            if not (change.held or change.declared or change.steps[0] == names.METADATA):
-                change.held = SAME_EDIT
 
 
 def about_field(subject: Subject, change: Change, found: Difference) -> str:

@@ -33,7 +33,7 @@ class Managers:
         unit = self._subject.shape.unit(change.steps)
         if change.op == "reorder" or (change.op == "remove" and unit == change.steps):
             return
-        taken = self.take(unit, lambda entry: editors is None or entry.manager in editors)
+        taken = self.take(unit, lambda entry: editors is None or entry.tool in editors)
         apply = self._apply_entry()
         if taken or sets.find(self._fields(apply), unit) is None:
             self._give(apply, taken or sets.single(unit))
@@ -43,9 +43,16 @@ class Managers:
         if change.declared or change.op in ("remove", "reorder"):
             return
         unit = self._subject.shape.unit(change.steps)
-        taken = self._take_from(self._apply, unit)
+        taken = sets.union(self._take_from(self._apply, unit), self.take(unit, _is_migrated))
         if not any(sets.find(self._fields(index), unit) is not None for index in range(len(self._entries))):
             self.give_to(owner, taken or (sets.single(unit) if self._entries else {}))
+
+    def shelter_unlisted(self) -> None:
+        """Where the record can't list what is held, all that Argo CD would migrate is kept from it."""
+        for index, entry in enumerate(self._entries.copy()):
+            if _is_migrated(entry):
+                fields, self._edited[index] = self._fields(index), {}
+                self.give_to(entry.manager, fields)
 
     def forget(self, change: Change) -> None:
         """The API server drops a field that is gone, but not the parents that were handed over with it."""
@@ -62,7 +69,7 @@ class Managers:
         # An item comes with its defaults, and owning those would make server-side apply remove them.
         if applied.server_side and change.op == "remove" and unit[-1][0] != "f":
             return
-        taken = self.take(unit, lambda entry: not entry.is_argo and entry.manager in (change.manager, *editors))
+        taken = self.take(unit, lambda entry: not entry.is_argo and entry.tool in (change.manager, *editors))
         if applied.server_side:
             if change.declared and self._apply is not None:
                 self._give(self._apply, taken)
@@ -93,6 +100,7 @@ class Managers:
     def give_to(self, manager: str, fields: FieldSet) -> None:
         if fields:
             name = "unknown" if not manager or manager in names.ARGO_MANAGERS else manager
+            name += names.HELD_SUFFIX * (name == names.MIGRATED_MANAGER)
             identity = (name, "Update", "")
             index = next((index for index, entry in enumerate(self._entries) if entry.identity == identity), None)
             self._give(self._add(name, "Update") if index is None else index, fields)
@@ -142,6 +150,10 @@ class Managers:
         return len(self._entries) - 1
 
 
+def _is_migrated(entry: Manager) -> bool:
+    return entry.manager == names.MIGRATED_MANAGER
+
+
 def reassign(managers: Managers, subject: Subject, drift: Drift, editors: Collection[str]) -> None:
     """Bring ownership in line with the drift: what is handed over is Argo CD's, and what is held is not."""
     for change in drift.settled:
@@ -157,3 +169,5 @@ def reassign(managers: Managers, subject: Subject, drift: Drift, editors: Collec
             managers.take_back(change, change.manager)
         else:
             managers.hand_over(change, None if id(change) in fresh else editors)
+    if drift.dropped:
+        managers.shelter_unlisted()

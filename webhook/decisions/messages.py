@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from webhook.decisions import hazards
+from webhook.decisions import hazards, holds
 from webhook.decisions.drift import Drift
 from webhook.decisions.subject import Subject
 from webhook.model.record import Change
@@ -52,7 +52,9 @@ def about_edit(subject: Subject, drift: Drift) -> list[str]:
                 )
         for (reason, reverts), changes in list(groups.items())[:4]:
             outcome = "A sync will leave it."
-            if reverts:
+            if reason == holds.AUDIT:
+                outcome = "Argo CD behaves as before."
+            elif reverts:
                 outcome = f"Git declares it, so {revert}." if changes[0].declared else "Any sync will overwrite it."
             lines.append(f"recorded {listing(changes, width=70)} and held it ({clip(reason, 70)}). {outcome}")
     if drift.dropped:

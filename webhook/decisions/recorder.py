@@ -63,11 +63,18 @@ def history_of(review: Review, result: Assessment, time: str) -> Entry | None:
 
 def _stamp(verdict: Verdict, review: Review, result: Assessment, subject: Subject, time: str) -> None:
     drift, is_manual, is_denied = result.drift, result.actor.is_manual, result.is_denied
-    # A write that is about to be denied is stamped too: the namespace may just have left block mode.
-    mark = bool(drift.fresh) and result.mode != "audit" and not is_denied
+    # A write that is about to be denied still gets a record: the namespace may just have left block mode.
+    surfaces = is_manual and result.mode != "audit" and not is_denied
     made_drift = bool(drift.fresh)
-    editors = (review.manager,) if is_manual else ()
-    verdict.patch = stamp(subject, drift, time, mark=mark, editors=editors, by_argo=result.actor.role == "argocd")
+    verdict.patch = stamp(
+        subject,
+        drift,
+        time,
+        mark=surfaces and made_drift,
+        editors=(review.manager,) if is_manual else (),
+        by_argo=result.actor.role == "argocd",
+        protect=surfaces,
+    )
     verdict.decision = "stamped" if made_drift else "updated" if verdict.patch else "allowed"
     if made_drift and not is_denied:
         verdict.warnings = messages.about_edit(subject, drift)

@@ -17,7 +17,10 @@ from webhook.fields.document import ABSENT, same
 from webhook.model.errors import InputError
 from webhook.model.record import Change
 from webhook.model.text import clip, printable
+from webhook.model.times import seconds_at, timestamp
 
+# Scales this close together may be recorded out of order.
+_BURST_SECONDS = 5
 _LONGEST_MANAGER = 100  # the API server allows 128 bytes
 
 
@@ -78,8 +81,9 @@ def carry_out(request: Request, subject: Subject, user: str, policy: Policy, tim
 def _add_scale(subject: Subject, drift: Drift, scale: Change) -> list[Change]:
     if not scale.shows_in(subject.new.content):
         return []
+    recently = timestamp(seconds_at(scale.time) - _BURST_SECONDS)
     for earlier in subject.stored.changes if subject.stored else ():
-        if earlier.path == scale.path and same(earlier.new, scale.old):
+        if earlier.path == scale.path and (same(earlier.new, scale.old) or earlier.time >= recently):
             scale.op, scale.old, scale.declared = earlier.op, earlier.old, earlier.declared
             scale.held = earlier.held or scale.held * (not earlier.declared or holds.is_circumstantial(scale.held))
     drift.changes = [change for change in drift.changes if change.path != scale.path]
@@ -103,7 +107,6 @@ def _surface(subject: Subject, drift: Drift, chosen: list[Change]) -> list[Chang
             continue
         change.held = reason or holds.about_argo(subject)
         drift.fresh.append(change)
-    holds.hold_companions(drift.fresh)
     return [change for change in chosen if change.held] + [change for change in drift.fresh if not change.held]
 
 
@@ -119,10 +122,10 @@ def _release(subject: Subject, managers: Managers, policy: Policy, change: Chang
 def _accept(subject: Subject, drift: Drift, managers: Managers, chosen: list[Change], user: str) -> None:
     # The name of the new owner says who decided, and keeps the field out of later scans.
     owner = clip("accepted by " + printable(user).encode("ascii", "backslashreplace").decode(), _LONGEST_MANAGER)
-    accepted = set(map(id, chosen))
+    accepted, tools = set(map(id, chosen)), {change.manager for change in chosen}
     drift.changes = [change for change in drift.changes if id(change) not in accepted]
     for change in chosen:
         if change.op in ("add", "replace"):
             unit = subject.shape.unit(change.steps)
-            managers.give_to(owner, managers.take(unit, lambda entry, name=change.manager: entry.manager == name))  # type: ignore[misc]
+            managers.give_to(owner, managers.take(unit, lambda entry: entry.tool in tools))
         managers.take_back(change, owner)

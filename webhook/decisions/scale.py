@@ -48,14 +48,17 @@ def listed_parent(review: Review, facts: Facts) -> Resource:
     return Resource.from_json({"apiVersion": target.api_version, "kind": target.kind, "metadata": metadata})
 
 
-def on_parent(review: Review, parent: Resource, facts: Facts) -> Review:
+def on_parent(review: Review, parent: Resource, facts: Facts, counts: tuple[int, int] | None = None) -> Review:
+    """`counts` stand in for the replicas before and after the request."""
     kind = review.request.resource
     custom = facts.custom_kinds.get(f"{kind.resource}.{kind.group}")
     versions = []
-    for scale in (review.old, review.new):
+    # A Scale leaves out a count of zero.
+    for count in counts or [
+        scale.content.root.get("spec", {}).get("replicas", 0) for scale in (review.old, review.new)
+    ]:
         body = Document(parent.whole())
-        # A Scale leaves out a count of zero.
-        body.put((custom and custom.replicas) or REPLICAS, scale.content.root.get("spec", {}).get("replicas", 0))
+        body.put((custom and custom.replicas) or REPLICAS, count)
         versions.append(Resource.from_json(body.root).raw | {"metadata": parent.raw["metadata"]})
     result = Review(msgspec.structs.replace(review.request, old_object=versions[0], object=versions[1]))
     result.manager = review.manager

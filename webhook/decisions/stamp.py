@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import Any, cast
 
 from webhook.argo.applied import Applied
-from webhook.decisions import hazards, manifest, messages
+from webhook.decisions import hazards, holds, manifest, messages
 from webhook.decisions.drift import Drift
 from webhook.decisions.managers import Managers, reassign
 from webhook.decisions.subject import Subject
@@ -22,7 +22,6 @@ RECORD_LIMIT = 64 * 1024
 # For the marker (twice, as it is in last-applied too), the keys and the record's head.
 _RESERVE = 2048
 
-OUTLIVED = "it outlived a sync"
 NO_ROOM = "the annotations have no room for a hand-over"
 ENDANGERED = "a sync would also revert a field that is held"
 
@@ -42,9 +41,13 @@ def stamp(
     mark: bool = False,
     editors: Collection[str] = (),
     by_argo: bool = False,
+    protect: bool = False,
     managers: Managers | None = None,
 ) -> Patch:
-    """Also brings `drift` up to date: what had to be held, what was left out, whether it is marked."""
+    """Also brings `drift` up to date: what had to be held, what was left out, whether it is marked.
+
+    With `protect`, what is held is also kept from the ways in which `kubectl apply` would give it to Argo CD.
+    """
     new = subject.new
     managers = managers or Managers(subject, time, restore=bool(editors))
     # Only Argo CD may bring a new last-applied. From anyone else it would undo the hand-over, or widen it.
@@ -54,17 +57,19 @@ def stamp(
     plain = (
         manifest.restored(subject, applied.manifest) if applied.is_grafted else new.annotations.get(names.LAST_APPLIED)
     )
+    if protect and new.annotations.get(names.LAST_APPLIED) != subject.old.annotations.get(names.LAST_APPLIED):
+        plain = manifest.restored(subject, applied.manifest)
     spare = room - _size({names.LAST_APPLIED: plain})
     _fit(drift, min(RECORD_LIMIT, (spare - _RESERVE) // 2))
     _decide_marker(subject, drift, editors, mark=mark)
-    annotations = _annotations(subject, drift, applied)
+    annotations = _annotations(subject, drift, applied, plain)
     if drift and _size(annotations) > room:
         _unmark(drift, NO_ROOM)
         _fit(drift, spare - _RESERVE // 2)
-        annotations = _annotations(subject, drift, applied)
+        annotations = _annotations(subject, drift, applied, plain)
         if _size(annotations) > room:
             annotations = dict.fromkeys(_OWN) | {names.LAST_APPLIED: annotations[names.LAST_APPLIED]}
-    if drift.marked or drift.settled or (subject.stored and subject.stored.marked):
+    if protect or drift.marked or drift.settled or (subject.stored and subject.stored.marked):
         reassign(managers, subject, drift, editors)
     managers.own_stamp(marked=drift.marked)
     return _patch(new, annotations, labelled=bool(drift), managers=managers.result())
@@ -127,9 +132,9 @@ def _fit(drift: Drift, limit: int) -> None:
 
 def _decide_marker(subject: Subject, drift: Drift, editors: Collection[str], *, mark: bool) -> None:
     if not drift or not (drift.marked or mark):
-        _unmark(drift, OUTLIVED)
+        _unmark(drift, holds.OUTLIVED)
         return
-    hazards.hold_hazardous(subject, drift.changes, editors, drift.fresh)
+    hazards.hold_hazardous(subject, drift, editors)
     drift.marked = True
     app = subject.tracked.app
     held = [change for change in drift.changes if change.held]
@@ -150,11 +155,10 @@ def _hold_all(changes: list[Change], reason: str) -> None:
         change.held = change.held or reason
 
 
-def _annotations(subject: Subject, drift: Drift, applied: Applied) -> dict[str, str | None]:
+def _annotations(subject: Subject, drift: Drift, applied: Applied, plain: str | None) -> dict[str, str | None]:
     """The values that our annotations and last-applied must have. None removes one."""
-    new = subject.new
     wanted: dict[str, str | None] = dict.fromkeys(_OWN)
-    wanted[names.LAST_APPLIED] = new.annotations.get(names.LAST_APPLIED)
+    wanted[names.LAST_APPLIED] = plain
     # A replacement comes without a uid.
     record = Record(VERSION, subject.old.meta.uid, drift.changes, subject.tracked.app_name, dropped=drift.dropped)
     if not subject.old.meta.namespace:
@@ -168,8 +172,6 @@ def _annotations(subject: Subject, drift: Drift, applied: Applied) -> dict[str, 
             wanted[names.LAST_APPLIED] = manifest.grafted(subject, applied.spend_manifest(), drift.changes, marker)
             if applied.manifest is None:
                 record.made += ("lastApplied",)
-    if applied.is_grafted and (applied.server_side or not drift.marked):
-        wanted[names.LAST_APPLIED] = manifest.restored(subject, applied.spend_manifest())
     if drift:
         wanted[names.RECORD] = encode(record).decode()
     return wanted

@@ -71,6 +71,8 @@ class Subject:
     def change(self, difference: Difference, user: str, manager: str, time: str) -> Change:
         """The only way from a difference to a change, so that no sensitive value gets past."""
         change = Change.of(difference, user, manager, time)
+        if change.op == "remove" and (depth := self.new.content.descend(change.steps)[0] + 1) < len(change.steps):
+            change.gone = depth
         if self.is_sensitive(difference):
             change.omit_values("sensitive")
         return change

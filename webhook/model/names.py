@@ -18,6 +18,9 @@ TRACKING_ID = "argocd.argoproj.io/tracking-id"
 ARGO_MANAGER = "argocd-controller"
 # The second name is the default manager of the requests that Argo CD sends without one.
 ARGO_MANAGERS = frozenset({ARGO_MANAGER, "argocd-application-controller"})
+# Before a server-side apply, Argo CD takes over all that this manager owns. Held fields move to a name that it leaves.
+MIGRATED_MANAGER = "kubectl-client-side-apply"
+HELD_SUFFIX = "-held"
 
 METADATA = "f:metadata"
 ANNOTATIONS = fields("metadata", "annotations")

@@ -35,6 +35,8 @@ class Change(Struct, omit_defaults=True, dict=True):
     earlier: tuple[str, ...] = ()
     # Git declares the field, so a sync reverts it whether or not it is held.
     declared: bool = False
+    # How many steps of the path lead to the map or list that a removal took away whole.
+    gone: int = 0
     # How many steps of the path lead to what the hand-over wrote into last-applied.
     graft: int = 0
     # The hand-over replaced Git's value in last-applied, which was `old`.

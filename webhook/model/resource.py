@@ -42,6 +42,10 @@ class Manager(Struct, rename="camel", omit_defaults=True, dict=True):
         return self.manager, self.operation, self.subresource
 
     @property
+    def tool(self) -> str:
+        return self.manager.removesuffix(names.HELD_SUFFIX)
+
+    @property
     def is_argo(self) -> bool:
         return self.manager in names.ARGO_MANAGERS
 

@@ -126,7 +126,7 @@ webhooks:
   - {{- include "driftstamp.hook" (list $ . "/validate/strict") | nindent 4 }}
     failurePolicy: Fail
     timeoutSeconds: 5
-    {{- include "driftstamp.rules" (list $ $writes "Namespaced" (list "" "/scale")) | nindent 4 }}
+    {{- include "driftstamp.rules" (list $ $writes "Namespaced" (list "" "/scale" "/status")) | nindent 4 }}
     namespaceSelector:
       matchExpressions:
         {{- if eq . "block" }}
@@ -139,7 +139,10 @@ webhooks:
     matchConditions:
       - name: manual-and-tracked
         expression: |-
-          {{- include "driftstamp.guarded" $ | nindent 10 }}
+          (request.?subResource.orValue('') != 'status'
+            || object.metadata.?labels != oldObject.metadata.?labels
+            || object.metadata.?annotations != oldObject.metadata.?annotations)
+          && {{ include "driftstamp.guarded" $ | indent 10 | trim }}
   {{- end }}
   - {{- include "driftstamp.hook" (list . "block-cluster-scoped" "/validate") | nindent 4 }}
     failurePolicy: {{ .Values.webhooks.clusterScopedFailurePolicy }}
