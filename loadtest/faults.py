@@ -48,17 +48,25 @@ class Fleet:
             self._balancer.remove(old)
             assert old.process.wait(40) == 0
 
+    def _busiest(self):
+        """The API server keeps its connections, so one replica may get nearly all reviews."""
+        before = [replica.metric("driftstamp_reviews_total") for replica in self.replicas]
+        time.sleep(0.5)
+        served = [r.metric("driftstamp_reviews_total") - was for r, was in zip(self.replicas, before, strict=True)]
+        return served.index(max(served))
+
     def kill(self):
-        old = self.replicas[0]
-        old.process.kill()
+        index = self._busiest()
+        self.replicas[index].process.kill()
         time.sleep(1)
-        self._balancer.remove(old)
-        self.replicas[0] = self._start()
+        self._balancer.remove(self.replicas[index])
+        self.replicas[index] = self._start()
 
     def hang(self):
-        self.replicas[0].process.send_signal(signal.SIGSTOP)
+        process = self.replicas[self._busiest()].process
+        process.send_signal(signal.SIGSTOP)
         time.sleep(12)
-        self.replicas[0].process.send_signal(signal.SIGCONT)
+        process.send_signal(signal.SIGCONT)
 
     def rotate(self):
         """The replicas run with short lifetimes, so this only waits for a CA to come and be used."""

@@ -20,7 +20,7 @@ from tests.sandbox.objects import config_map, with_env
 from tests.sandbox.other_webhook import registered
 from tests.sandbox.sandbox import sandbox
 
-ROUNDS, EDITS, CONTROLLER_WRITES = 5, 30, 300
+ROUNDS, EDITS, CONTROLLER_WRITES = 5, 20, 200
 # People don't edit back to back, so each edit's history is written before the next begins.
 PAUSE = 0.12
 _ADMISSION = "admissionregistration.k8s.io/v1"
@@ -76,6 +76,13 @@ def present(box, objects):
     time.sleep(1.5)
 
 
+def _never_matching(ours):
+    """The least that any webhook with a match condition costs the API server."""
+    registration = next(item for item in ours if item["kind"] == "MutatingWebhookConfiguration")
+    hook = registration["webhooks"][0] | {"matchConditions": [{"name": "never", "expression": "false"}]}
+    return registration | {"webhooks": [hook]}
+
+
 def main(_):
     with sandbox(argocd=False, controllers=False) as box:
         box.argocd.install()
@@ -96,6 +103,7 @@ def main(_):
         setups = {
             "no webhook": lambda: present(box, []),
             "driftstamp": lambda: present(box, ours),
+            "one match condition, `false`": lambda: present(box, [_never_matching(ours)]),
             "OPA, fields.rego": lambda: registered(box, "opa", opa.url + "/", "shop", ["deployments"]),
             "ValidatingAdmissionPolicy": lambda: present(box, [_POLICY, _BINDING]),
         }
@@ -103,13 +111,12 @@ def main(_):
         samples, counter = defaultdict(list), itertools.count()
         for _, (name, setup) in itertools.product(range(ROUNDS), setups.items()):
             with setup():
-                for _ in range(EDITS if name != "ValidatingAdmissionPolicy" else 0):
+                for _ in range(EDITS * (name in ("no webhook", "driftstamp", "OPA, fields.rego"))):
                     samples[name, "edit"].append(person.time(next(fresh), with_env("DEBUG")))
                     time.sleep(PAUSE)
-                # The policy answers only people, so it can't stand in the path of a controller.
-                for _ in range(CONTROLLER_WRITES if name in ("no webhook", "driftstamp") else 0):
+                for _ in range(CONTROLLER_WRITES * (name in ("no webhook", "driftstamp") or "false" in name)):
                     samples[name, "controller"].append(controller.time(busy, with_env("HASH", str(next(counter)))))
-                for _ in range(EDITS if name in ("driftstamp", "ValidatingAdmissionPolicy") else 0):
+                for _ in range(EDITS * (name in ("driftstamp", "ValidatingAdmissionPolicy"))):
                     samples[name, "denial"].append(person.time(strict, with_env("DEBUG"), 403))
                     time.sleep(PAUSE)
     writes = ("edit", "controller", "denial")
