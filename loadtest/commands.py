@@ -1,36 +1,30 @@
 """Each command's time, beside kubectl doing the same reading."""
 
 import json
-import os
-import subprocess
-import time
+import sys
 
 from loadtest.output import table
 from loadtest.workloads import add_app, create_synced, in_threads, sized_deployment
+from tests.sandbox.api import run
 from tests.sandbox.driftstamp import COMMAND
 from tests.sandbox.objects import config_map, service
 from tests.sandbox.processes import wait
 from tests.sandbox.sandbox import sandbox
 
 COUNTS = (1000, 10_000)
+# A child starts with its parent's peak memory, so a small process does the measuring.
+_MEASURE = """import resource, subprocess, sys, time
+started = time.perf_counter()
+subprocess.run(sys.argv[2:], stdout=open(sys.argv[1], "w"), check=True)
+print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
 
 
 def timed(box, argv, repeats=2):
-    """The best time, the peak memory and the output."""
-    file, best = box.home / "output", float("inf")
-    for _ in range(repeats):
-        with file.open("w") as output:
-            started = time.perf_counter()
-            process = subprocess.Popen(
-                list(map(str, argv)),
-                stdout=output,
-                stderr=subprocess.DEVNULL,
-                env=box.driftstamp.environment(box.kubernetes.admin),
-            )
-            _, status, usage = os.wait4(process.pid, 0)
-            best = min(best, time.perf_counter() - started)
-        assert status == 0, argv
-    return f"{best:.2f} s, {usage.ru_maxrss * 1024 / 1e6:.0f} MB", file.read_text()
+    """The best time with the peak memory, and the output."""
+    file, environment = box.home / "output", box.driftstamp.environment(box.kubernetes.admin)
+    runs = [run([sys.executable, "-S", "-c", _MEASURE, file, *argv], env=environment).stdout for _ in range(repeats)]
+    seconds, kilobytes = min(tuple(map(float, output.split())) for output in runs)
+    return f"{seconds:.2f} s, {kilobytes * 1024 / 1e6:.0f} MB", file.read_text()
 
 
 def manifest(number):

@@ -1,5 +1,6 @@
 """The commands and their flags. Each imports its work when it runs, which keeps `--help` and completion quick."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -201,6 +202,8 @@ def completion(shell: str) -> None:
 
 
 def main() -> None:
+    # Imports and parsed JSON make many containers and few cycles, so frequent collections find nothing.
+    gc.set_threshold(100_000, 10, 10)
     try:
         cli.main(standalone_mode=False)
     except click.exceptions.NoArgsIsHelpError as error:

@@ -1,7 +1,6 @@
 """One command's connection, with the caller's own credentials, and what it learns through it."""
 
 import asyncio
-import gc
 import logging
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
@@ -119,8 +118,6 @@ def run(work: Callable[..., Awaitable[int]], options: Options, arguments: dict[s
     # Libraries and the caches log for the server's sake. Here each failure is told once, on one line.
     logging.disable()
     structlog.configure(logger_factory=structlog.ReturnLoggerFactory())
-    gc.freeze()
-    gc.set_threshold(100_000)
     try:
         return asyncio.run(in_session())
     except ApiError as error:

@@ -37,9 +37,7 @@ _DRAIN_SECONDS = 20
 
 def serve(settings: Settings, kubeconfig: str | None, host: str, port: int) -> None:
     logs.configure(settings.log_level)
-    # A review builds many containers and no cycles, so frequent collections find nothing.
     gc.freeze()
-    gc.set_threshold(100_000, 10, 10)
     uvloop.run(_serve(settings, kubeconfig, host, port))
 
 
