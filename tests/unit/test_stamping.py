@@ -98,6 +98,14 @@ def test_the_annotations_never_pass_the_limit(room, count):
     assert set(json.loads(annotations(live)[LAST_APPLIED])["spec"]) == {"a"} | handed
 
 
+def test_a_replacement_that_leaves_no_room_for_last_applied_still_succeeds():
+    old = synced({"a": "x" * 1000})
+    new = edited(old, old["spec"] | {"b": 1})
+    del annotations(new)[LAST_APPLIED]
+    annotations(new)["pad"] = "x" * (256 * 1024 - 200)
+    assert annotations(admit(old, new)) == annotations(new)
+
+
 def test_a_record_of_format_1_opens():
     text = """{"v": 1, "uid": "the-uid", "app": "shop", "marked": true, "made": ["applyEntry"], "later": 1, "changes": [
         {"path": "spec.items[name=a]", "op": "add", "new": {"name": "a"}, "user": "u", "manager": "m",

@@ -63,12 +63,12 @@ def stamp(
     _fit(drift, min(RECORD_LIMIT, (spare - _RESERVE) // 2))
     _decide_marker(subject, drift, editors, mark=mark)
     annotations = _annotations(subject, drift, applied, plain)
-    if drift and _size(annotations) > room:
+    if _size(annotations) > room:
         _unmark(drift, NO_ROOM)
         _fit(drift, spare - _RESERVE // 2)
         annotations = _annotations(subject, drift, applied, plain)
         if _size(annotations) > room:
-            annotations = dict.fromkeys(_OWN) | {names.LAST_APPLIED: annotations[names.LAST_APPLIED]}
+            annotations = dict.fromkeys(_OWN) | ({names.LAST_APPLIED: plain} if spare >= 0 else {})
     if protect or drift.marked or drift.settled or (subject.stored and subject.stored.marked):
         reassign(managers, subject, drift, editors)
     managers.own_stamp(marked=drift.marked)
