@@ -11,7 +11,7 @@ import requests
 
 from tests.sandbox.api import reference, run
 from tests.sandbox.kubernetes import definition
-from tests.sandbox.processes import free_port, wait
+from tests.sandbox.processes import free_port, is_listening, wait
 from tests.sandbox.tools import ARGOCD, program
 
 IN_CLUSTER = "https://kubernetes.default.svc"
@@ -44,6 +44,7 @@ class ArgoCD:
         )
         loopback = ("--address=127.0.0.1", "--metrics-address=127.0.0.1")
         self._component("argocd-repo-server", *loopback, f"--port={ports['repo']}", "--disable-tls")
+        wait("Argo CD's repository server", lambda: is_listening(ports["repo"]) and is_listening(ports["redis"]))
         self._component("argocd-application-controller", *repo, "--self-heal-timeout-seconds=1")
         self._component("argocd-server", *loopback, *repo, f"--port={ports['server']}", "--insecure")
 

@@ -18,6 +18,11 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
 def wait(what, holds, seconds=60):
     """The first true result of `holds`."""
     deadline, pause = time.monotonic() + seconds, 0.02
