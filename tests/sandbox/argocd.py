@@ -122,6 +122,8 @@ class ArgoCD:
             "PATH": f"{Path(program('helm')).parent}{os.pathsep}{os.environ['PATH']}",
             "ARGOCD_FAKE_IN_CLUSTER": "true",
             "ARGOCD_GPG_ENABLED": "false",
+            # The default is one path for the whole machine.
+            "ARGOCD_ASK_PASS_SOCK": str(scratch / "ask-pass.sock"),
             "ARGOCD_SYNC_WAVE_DELAY": "0",
         }
         paths = ("TMPDIR", "ARGOCD_SSH_DATA_PATH", "ARGOCD_TLS_DATA_PATH", "ARGOCD_PLUGINSOCKFILEPATH")
