@@ -10,7 +10,7 @@ from tests.kinds import thirty_kinds
 from tests.sandbox.api import Refused
 from tests.sandbox.application import SYNC_MODES
 from tests.sandbox.objects import CONTAINER, changes, is_clean
-from webhook.fields.document import ABSENT, Document
+from webhook.fields.document import ABSENT, Document, is_empty
 from webhook.fields.paths import parse
 
 STEPS = int(os.environ.get("RANDOM_STEPS", "200")) // len(SYNC_MODES)
@@ -31,10 +31,13 @@ class Field:
         return Document(manifest).get(parse(self.path))
 
     def write(self, manifest, value):
-        if value is ABSENT:
-            Document(manifest).drop(parse(self.path), prune=True)
-        else:
-            Document(manifest).put(parse(self.path), value)
+        document, path = Document(manifest), parse(self.path)
+        if value is not ABSENT:
+            document.put(path, value)
+            return
+        document.drop(path)
+        while is_empty(document.get(path := path[:-1])):
+            document.drop(path)
 
 
 def number(count):

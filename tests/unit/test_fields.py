@@ -10,6 +10,14 @@ from webhook.fields.document import ABSENT, Document, clone
 from webhook.fields.paths import PathError, parse, spell
 
 
+def members(fields, prefix=()):
+    for step, child in fields.items():
+        if child:
+            yield from members(child, (*prefix, step))
+        else:
+            yield prefix if step == "." else (*prefix, step)
+
+
 @pytest.mark.parametrize(
     ("text", "steps"),
     [
@@ -53,7 +61,7 @@ def test_any_text_is_a_path_or_a_path_error(text):
 )
 def test_field_sets_round_trip_and_split(paths, data):
     fields = sets.from_members(paths)
-    assert set(sets.members(fields)) == paths
+    assert set(members(fields)) == paths
     cut = data.draw(st.sampled_from([*sorted(paths), ("f:c",)]))
     untouched = clone(fields)
     rest, taken = sets.split(fields, cut)

@@ -84,16 +84,14 @@ class Document:
             depth += 1
         self._set(path[:-1], node, path[-1], value)
 
-    def drop(self, path: Path, *, prune: bool = False) -> None:
-        """Remove a value if it is there, and with `prune` the maps and lists that this empties."""
+    def drop(self, path: Path) -> None:
+        """Remove a value if it is there."""
         parent = self.get(path[:-1])
         slot = self.slot(parent, path[-1])
         if slot is None:
             return
         del parent[slot]
         self._indexes.pop(id(parent), None)
-        if prune and not parent and len(path) > 1:
-            self.drop(path[:-1], prune=True)
 
     def order(self, path: Path, steps: list[str]) -> list[str]:
         """Those of `steps` that the list at `path` has, in its order."""

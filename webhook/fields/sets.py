@@ -3,7 +3,7 @@
 A node maps steps to nodes. An empty node is a member; a node with children is a member if it has the key ".".
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 from webhook.fields.paths import Path, is_step
@@ -28,16 +28,6 @@ def descend(fields: FieldSet, path: Path) -> tuple[int, FieldSet]:
 def find(fields: FieldSet, path: Path) -> FieldSet | None:
     depth, node = descend(fields, path)
     return node if depth == len(path) else None
-
-
-def members(fields: FieldSet, prefix: Path = ()) -> Iterator[Path]:
-    for step, child in fields.items():
-        if step == SELF:
-            yield prefix
-        elif child:
-            yield from members(child, (*prefix, step))
-        else:
-            yield (*prefix, step)
 
 
 def is_well_formed(value: Any) -> bool:
