@@ -92,18 +92,18 @@ def test_ignored_fields_are_no_drift(new_app, alice, configure_argocd, mode):
     rules = [
         {"kind": "ConfigMap", "name": "settings", "jsonPointers": ["/data/extra"]},
         {"group": "apps", "kind": "Deploy*", "jqPathExpressions": [variable]},
-        {"group": "example.com", "kind": "Widget", "managedFieldsManagers": ["tuner"]},
+        {"group": "*", "kind": "ConfigMap", "name": "tuned", "managedFieldsManagers": ["tuner"]},
     ]
-    manifests = (config_map("settings"), config_map("other"), deployment("web"), widget("database"))
+    manifests = (config_map("settings"), config_map("other"), deployment("web"), config_map("tuned"))
     app = new_app(mode=mode, ignoreDifferences=rules).deploy(*manifests)
-    settings, other, web, database = manifests
+    settings, other, web, tuned = manifests
     assert would_record(alice, other)
     assert would_record(alice, web, with_env("DEBUG"), style="strategic")
-    assert would_record(alice, database, {"spec": {"size": "large"}})
+    assert would_record(alice, tuned, {"data": {"colour": "red"}})
     assert is_clean(alice.patch(settings, EXTRA))
     assert is_clean(alice.patch(other, {"metadata": {"labels": {"team": "a"}}}))
     assert is_clean(alice.patch(web, with_env("TUNE_A"), "strategic"))
-    assert is_clean(alice.patch(database, {"spec": {"size": "large"}}, fieldManager="tuner"))
+    assert is_clean(alice.patch(tuned, {"data": {"colour": "red"}}, fieldManager="tuner"))
     assert not app.refresh()
     if mode == "surface":
         assert list(changes(alice.patch(settings, {"data": {"extra": "2", "more": "1"}}))) == ["data.more"]
