@@ -50,7 +50,7 @@ def test_an_edit_outlives_its_revert_in_every_output(box, new_app, alice, bob, t
     app = new_app().deploy(deployment("web"), config_map("doomed"))
     app.self_heal()
     alice.patch(app.git["web"], with_env("HOTFIX", "the-value"), "strategic")
-    wait("self-heal", lambda: is_clean(app["web"]))
+    app.wait("self-heal", lambda: is_clean(app["web"]))
     app.self_heal(on=False)
     bob.delete(app.git["doomed"])
     edit, delete = history(box, app.namespace, 2)

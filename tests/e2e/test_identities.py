@@ -161,7 +161,7 @@ def test_an_application_that_another_manages(box, new_app, admin, alice, mode):
     admin.patch(argocd, {"metadata": {"labels": {"driftstamp.dev/mode": mode}}})
     try:
         child.wait_for("Synced")
-        wait("the sync to end", lambda: "operation" not in child.live())
+        child.wait("the sync to end", lambda: "operation" not in child.live())
         box.argocd.call("GET", f"applications/{child.name}", refresh="normal")
         box.argocd.call("POST", f"applications/{child.name}/sync", {})
         assert is_clean(child.live())

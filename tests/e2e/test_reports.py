@@ -134,7 +134,7 @@ def test_c_legacy_owner(box, new_app, alice, webhook, tmp_path):
     assert "--yes" in box.driftstamp.command("surface", "--app", app.name, check=False).stderr
     assert app["settings"] == before
     box.driftstamp.command("surface", "--app", app.name, "--yes")
-    wait("OutOfSync", lambda: app.out_of_sync() == set(app.git))
+    app.wait("OutOfSync", lambda: app.out_of_sync() == set(app.git))
     assert "c" not in app.diff("settings")[1]["data"]
     app.set_mode("surface")
     app.deploy(config_map("settings", a="1"))

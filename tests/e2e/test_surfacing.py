@@ -112,7 +112,7 @@ def test_edits_are_recorded_shown_and_reverted(new_app, alice, sync_mode):
         lambda: edit(alice, *edits[0][:2], dryRun="All") and "at once" in alice.warnings,
     )
     edit(alice, *edits[0][:2])
-    wait("self-heal", lambda: content(app["env"]) == before["env"])
+    app.wait("self-heal", lambda: content(app["env"]) == before["env"])
     assert_settles(app)
     assert is_clean(app["env"])
 
@@ -125,7 +125,7 @@ def test_an_edit_in_the_ui_is_attributed_to_it(new_app, sync_mode):
         change = changes(app[name])[path]
         assert change["user"] == "system:serviceaccount:argocd:argocd-server"
         assert (change["manager"], change["shared"]) == ("argocd-server", True)
-    wait("OutOfSync", lambda: app.out_of_sync() == set(app.git))
+    app.wait("OutOfSync", lambda: app.out_of_sync() == set(app.git))
     app.sync()
     assert app["settings"]["data"] == {"colour": "blue"}
     assert "limits" not in app["database"]["spec"]
@@ -154,7 +154,7 @@ def test_every_tool_is_manual(box, new_app, alice, sync_mode, tmp_path):
     managers = ["kubectl-client-side-apply", "kubectl", "kubectl-replace", "helm", "node-fetch"]
     assert [change["manager"] for change in recorded.values()] == managers
     assert changes(app["replace"])[f'metadata.annotations["{TRACKING_ID}"]']["op"] == "remove"
-    wait("OutOfSync", lambda: app.out_of_sync() == set(tools))
+    app.wait("OutOfSync", lambda: app.out_of_sync() == set(tools))
     app.sync()
     assert {name: content(app[name]) for name in tools} == before
     assert not [json.dumps(app[name]["metadata"]) for name in tools if not is_clean(app[name])]

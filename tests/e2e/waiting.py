@@ -25,7 +25,7 @@ def reviews(box):
 def assert_settles(app, seconds=2.5):
     """Under self-heal, the Application is Synced, and no further sync starts."""
     app.wait_for("Synced")
-    wait("the sync to end", lambda: "operation" not in app.live())
+    app.wait("the sync to end", lambda: "operation" not in app.live())
     assert not app.refresh()
     last = app.status()["operationState"]
     time.sleep(seconds)

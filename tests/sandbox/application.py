@@ -5,11 +5,15 @@ import re
 import secrets
 import shutil
 import time
+from contextlib import suppress
 
 from tests.sandbox.api import Refused, reference
 from tests.sandbox.argocd import IN_CLUSTER
 from tests.sandbox.processes import wait
+from webhook.model.times import timestamp
 
+_REFRESH = "argocd.argoproj.io/refresh"
+_PATIENCE = 3
 SERVER_SIDE_DIFF = {"argocd.argoproj.io/compare-options": "ServerSideDiff=true"}
 # Each way of syncing: its sync options and the Application's annotations.
 SYNC_MODES = {
@@ -87,7 +91,7 @@ class Application:
             "info": [{"name": "mark", "value": mark}],
             "sync": {"revision": self.revision, "prune": True, "syncOptions": self._options, **options},
         }
-        wait("the last sync to end", lambda: "operation" not in self.live())
+        self.wait("the last sync to end", lambda: "operation" not in self.live())
         self._admin.patch(self.manifest, {"operation": operation})
 
         def result():
@@ -95,7 +99,7 @@ class Application:
             is_ours = state.get("operation", {}).get("info") == operation["info"]
             return is_ours and state.get("phase") in ("Succeeded", "Failed", "Error") and state
 
-        return wait(f"the sync of {self.name}", result, 120)
+        return self.wait(f"the sync of {self.name}", result, 120)
 
     def self_heal(self, on=True):
         policy = self.manifest["spec"]["syncPolicy"]
@@ -119,11 +123,10 @@ class Application:
 
     def refresh(self):
         """Have Argo CD compare again, and return the names that are not Synced."""
-        key = "argocd.argoproj.io/refresh"
         # Argo CD compares from its cache, which takes in changes in batches every 100 ms.
         time.sleep(0.3)
-        self._admin.patch(self.manifest, {"metadata": {"annotations": {key: "normal"}}})
-        wait("a refresh", lambda: key not in self.live()["metadata"].get("annotations", {}))
+        self._ask_for_refresh()
+        self.wait("a refresh", lambda: _REFRESH not in self.live()["metadata"].get("annotations", {}))
         errors = [condition for condition in self.status().get("conditions", ()) if "Error" in condition["type"]]
         assert not errors, errors
         return self.out_of_sync()
@@ -134,9 +137,23 @@ class Application:
             return sync.get("status") == wanted and sync.get("revision") == self.revision
 
         try:
-            wait(f"{self.name} to be {wanted}", holds, seconds)
+            self.wait(f"{self.name} to be {wanted}", holds, seconds)
         except TimeoutError as error:
             raise TimeoutError(f"{error}: {self.out_of_sync()} {self.status().get('conditions')}") from None
+
+    def wait(self, what, holds, seconds=60):
+        """For Argo CD's controller. It can miss a write to the Application that crosses one of its own."""
+        for _ in range(seconds // _PATIENCE):
+            with suppress(TimeoutError):
+                return wait(what, holds, _PATIENCE)
+            self._ask_for_refresh()
+        raise TimeoutError(f"waited {seconds} s for {what}")
+
+    def _ask_for_refresh(self):
+        # The controller patches only what differs from its copy, which may be stale, so the old verdict goes.
+        # The time makes each request a write that it hears of.
+        status = {"sync": {"status": "Unknown"}, "resources": None, "observedAt": timestamp(time.time())}
+        self._admin.patch(self.manifest, {"metadata": {"annotations": {_REFRESH: "normal"}}, "status": status})
 
     def diff(self, name):
         """The two sides of Argo CD's diff: the object as it is, and as a sync would leave it."""
