@@ -371,6 +371,7 @@ metadata:
   labels:
     app.kubernetes.io/name: driftstamp
 webhooks:
+  # The API server converts the object anew for each hook whose conditions it runs, so ordinary writes meet only this.
   -
     name: record.driftstamp.dev
     admissionReviewVersions: [v1]
@@ -407,6 +408,16 @@ webhooks:
                     m.?manager.orValue('') in ['argocd-controller', 'argocd-application-controller'])))
             && !((request.dryRun && has(request.options.fieldManager) && request.options.fieldManager == 'argocd-controller')
               && request.userInfo.username.startsWith('system:')))
+          || (request.dryRun && has(request.options.fieldManager) && request.options.fieldManager == 'argocd-controller')
+          && (oldObject.metadata.?annotations[?'kubectl.kubernetes.io/last-applied-configuration'].hasValue()
+            || oldObject.metadata.?annotations[?'driftstamp.dev/summary'].hasValue()
+            || request.kind.group.contains('.') && object.exists(key,
+              !(key in ['metadata', 'status']) && (!(key in oldObject) || object[key] != oldObject[key])))
+          && (oldObject.metadata.?annotations[?'argocd.argoproj.io/tracking-id'].hasValue()
+            ? oldObject.metadata.annotations['argocd.argoproj.io/tracking-id'].endsWith('/' + oldObject.metadata.name)
+              && oldObject.metadata.annotations['argocd.argoproj.io/tracking-id'].contains('/' + request.kind.kind + ':')
+            : has(oldObject.metadata.labels) && oldObject.metadata.?managedFields.orValue([]).exists(m,
+                m.?manager.orValue('') in ['argocd-controller', 'argocd-application-controller']))
           || (request.?subResource.orValue('') == 'scale'
           || (oldObject.metadata.?annotations[?'argocd.argoproj.io/tracking-id'].hasValue()
             ? oldObject.metadata.annotations['argocd.argoproj.io/tracking-id'].endsWith('/' + oldObject.metadata.name)
@@ -459,6 +470,7 @@ webhooks:
           object.metadata.?labels[?'driftstamp.dev/drifted'] != oldObject.metadata.?labels[?'driftstamp.dev/drifted']
           || ['driftstamp.dev/record', 'driftstamp.dev/summary', 'kubectl.kubernetes.io/last-applied-configuration']
             .exists(key, object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key])
+  # A later webhook may turn Git's value into the live one, and then the note on a dry run must go again.
   -
     name: diff.driftstamp.dev
     admissionReviewVersions: [v1]
@@ -467,7 +479,6 @@ webhooks:
       service: {namespace: driftstamp, name: driftstamp, port: 8443, path: /mutate}
     failurePolicy: Ignore
     timeoutSeconds: 2
-    # A later webhook may turn Git's value into the live one, and then nothing has changed.
     reinvocationPolicy: IfNeeded
     rules:
       - apiGroups: ["*"]
@@ -479,20 +490,13 @@ webhooks:
       matchExpressions:
         - {key: kubernetes.io/metadata.name, operator: NotIn, values: [driftstamp]}
         - {key: driftstamp.dev/mode, operator: NotIn, values: ["off","audit"]}
+    objectSelector:
+      matchExpressions:
+        - {key: driftstamp.dev/pending, operator: Exists}
     matchConditions:
-      - name: diff-that-may-hide-a-change
+      - name: argo-cd-diff
         expression: |-
           (request.dryRun && has(request.options.fieldManager) && request.options.fieldManager == 'argocd-controller')
-          && (oldObject.metadata.?annotations[?'kubectl.kubernetes.io/last-applied-configuration'].hasValue()
-            || oldObject.metadata.?annotations[?'driftstamp.dev/summary'].hasValue()
-            || object.metadata.?annotations[?'driftstamp.dev/pending'].hasValue()
-            || request.kind.group.contains('.') && object.exists(key,
-              !(key in ['metadata', 'status']) && (!(key in oldObject) || object[key] != oldObject[key])))
-          && (oldObject.metadata.?annotations[?'argocd.argoproj.io/tracking-id'].hasValue()
-            ? oldObject.metadata.annotations['argocd.argoproj.io/tracking-id'].endsWith('/' + oldObject.metadata.name)
-              && oldObject.metadata.annotations['argocd.argoproj.io/tracking-id'].contains('/' + request.kind.kind + ':')
-            : has(oldObject.metadata.labels) && oldObject.metadata.?managedFields.orValue([]).exists(m,
-                m.?manager.orValue('') in ['argocd-controller', 'argocd-application-controller']))
           && !(
           request.userInfo.username.matches("^(?:system:serviceaccount:.*:.*argocd-application-controller|system:serviceaccount:kube-system:argocd-manager)$") ? (has(request.options.fieldManager) ? request.options.fieldManager.matches("^(?:argocd-server)$")
             : object != null && object.metadata.?managedFields.orValue([]).exists(m,

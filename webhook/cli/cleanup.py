@@ -3,17 +3,14 @@
 from webhook.cli import terminal
 from webhook.cli.drifted import place
 from webhook.cli.restamp import Job, Restamper, in_parallel
-from webhook.cli.session import Session, to_resource
+from webhook.cli.session import Session
 from webhook.cli.survey import survey
 from webhook.cluster.client import ApiError
 from webhook.cluster.discovery import Kind
 from webhook.decisions.requests import Request
 from webhook.model import names
 from webhook.model.entry import Target
-from webhook.model.record import encode
 from webhook.model.resource import Resource
-
-_ANNOTATIONS = frozenset({names.RECORD, names.MARKER, names.REQUEST})
 
 
 async def cleanup(session: Session) -> int:
@@ -21,9 +18,9 @@ async def cleanup(session: Session) -> int:
 
     # Copies on ReplicaSets have no label, so every object's metadata is read.
     def visit(kind: Kind, resource: Resource) -> None:
-        if names.DRIFTED_LABEL in resource.labels or not _ANNOTATIONS.isdisjoint(resource.annotations):
+        if names.DRIFTED_LABEL in resource.labels or resource.annotations.keys() & names.OWN_ANNOTATIONS:
             terminal.line(place(Target.of(resource)))
-            jobs.append(Job(kind, to_resource(encode(resource.raw), kind), Request("cleanup")))
+            jobs.append(Job(kind, resource.detached(), Request("cleanup")))
 
     async def with_content(job: Job) -> Job | None:
         try:

@@ -11,7 +11,7 @@ from cryptography import x509
 
 from certs.material import is_issued_by
 from webhook.cli import terminal
-from webhook.cli.session import Session, to_resource
+from webhook.cli.session import Session
 from webhook.cluster.certificates import REGISTRATION_KINDS, SECRET, registration_path
 from webhook.cluster.client import MERGE_PATCH, ApiError, Cluster, api_path
 from webhook.decisions.facts import Facts
@@ -19,6 +19,7 @@ from webhook.decisions.identity import SERVICE_ACCOUNT
 from webhook.decisions.policy import Policy
 from webhook.model import names
 from webhook.model.record import stored_record
+from webhook.model.resource import Resource
 from webhook.model.settings import MODES
 
 # What is wrong, and what to do.
@@ -148,7 +149,7 @@ class _Doctor:
             if "refuses manual edits" not in str(error):
                 raise
             return
-        record = stored_record(to_resource(edited))
+        record = stored_record(Resource.parse(edited))
         if not record or not any("doctor.driftstamp.dev" in change.path for change in record.changes):
             yield f"a dry-run edit of {sample} was not stamped", "run `driftstamp explain` on that object"
 
@@ -156,7 +157,7 @@ class _Doctor:
         for name in ("configmaps", "deployments.apps", "services", "serviceaccounts", "statefulsets.apps"):
             kind = (await self._session.catalogue()).resolve(name)
             async for raw in self._cluster.items(kind.path(), metadata_only=True):
-                resource = to_resource(raw, kind)
+                resource = Resource.parse(raw, kind.api_version, kind.kind)
                 is_watched = self._policy.mode(resource.meta.namespace, self._facts) != "off"
                 if is_watched and not isinstance(self._facts.argo.track(resource), str):
                     return kind.path(resource.meta.namespace, resource.meta.name)

@@ -6,7 +6,7 @@ from webhook.cli import terminal
 from webhook.cli.drifted import place, value_text
 from webhook.cli.filters import Filters
 from webhook.cli.restamp import Job, Restamper
-from webhook.cli.session import Session, to_resource
+from webhook.cli.session import Session
 from webhook.cli.survey import survey
 from webhook.cluster.discovery import Kind
 from webhook.decisions import findings
@@ -15,7 +15,6 @@ from webhook.fields import paths
 from webhook.model import names
 from webhook.model.entry import Target
 from webhook.model.errors import InputError
-from webhook.model.record import encode
 from webhook.model.resource import Resource
 
 
@@ -38,9 +37,8 @@ async def surface(session: Session, target: str | None, everything: bool) -> int
         elif filters.takes_app(outcome.app) and (outcome.changes or outcome.released):
             _print_plan(restamper, resource, outcome)
             if outcome.drift.fresh or outcome.released:
-                # A copy, so that the page that it came on can be freed.
-                kept = to_resource(encode(resource.raw), kind)
-                jobs.append(Job(kind, kept, Request("surface", [change.path for change in outcome.changes])))
+                request = Request("surface", [change.path for change in outcome.changes])
+                jobs.append(Job(kind, resource.detached(), request))
 
     if target:
         kind, namespace, name = await session.locate(target)

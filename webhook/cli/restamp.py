@@ -12,13 +12,13 @@ from typing import Any, NamedTuple, TypeVar
 from tqdm import tqdm
 
 from webhook.cli.drifted import place
-from webhook.cli.session import Session, to_resource
+from webhook.cli.session import Session
 from webhook.cluster.client import JSON_PATCH, MERGE_PATCH, ApiError, Cluster
 from webhook.cluster.discovery import Kind
 from webhook.decisions.facts import Facts
+from webhook.decisions.patch import Patch, erase, written
 from webhook.decisions.policy import Policy
 from webhook.decisions.requests import Outcome, Request, carry_out
-from webhook.decisions.stamp import Patch, erase, written
 from webhook.decisions.subject import subject_of
 from webhook.fields.document import same
 from webhook.model import names
@@ -107,7 +107,7 @@ class Restamper:
                 return
             except ApiError as error:
                 # Controllers answer the first write with a status of their own.
-                current = to_resource(await self._cluster.request("GET", job.path))
+                current = Resource.parse(await self._cluster.request("GET", job.path))
                 if error.status != 409 or not same(current.content.root, seen.content.root):
                     raise
         raise InputError(_CHANGED)
@@ -131,11 +131,11 @@ class Restamper:
             except ApiError as error:
                 if error.status != 422:
                     raise
-                resource = to_resource(await self._cluster.request("GET", job.path))
+                resource = Resource.parse(await self._cluster.request("GET", job.path))
 
     async def _patch(self, job: Job, patch: Any, params: dict[str, str] | None = None) -> Resource:
         content_type = JSON_PATCH if isinstance(patch, list) else MERGE_PATCH
-        return to_resource(
+        return Resource.parse(
             await self._cluster.request("PATCH", job.path, patch, params=params, content_type=content_type)
         )
 

@@ -65,10 +65,7 @@ def read_objects(file: Path) -> list[Resource]:
     resources = []
     for number, value in enumerate(_flatten(documents), 1):
         try:
-            raw = msgspec.json.decode(
-                orjson.dumps(value, option=orjson.OPT_NON_STR_KEYS | orjson.OPT_UTC_Z), type=dict[str, msgspec.Raw]
-            )
-            resource = Resource(raw)
+            resource = Resource.parse(orjson.dumps(value, option=orjson.OPT_NON_STR_KEYS | orjson.OPT_UTC_Z))
         except (msgspec.ValidationError, TypeError) as error:
             raise InputError(f"{file}: object {number} is no Kubernetes object: {error}") from None
         if not (resource.kind and resource.api_version and resource.meta.name):

@@ -18,7 +18,7 @@ from webhook.cluster.mirror import Mirror
 from webhook.decisions.facts import Facts
 from webhook.decisions.policy import Policy
 from webhook.model.errors import InputError
-from webhook.model.resource import RawObject, Resource
+from webhook.model.resource import Resource
 from webhook.model.settings import Settings, load_settings, parse_settings
 
 
@@ -85,7 +85,7 @@ class Session:
     async def fetch(self, kind: Kind, namespace: str, name: str) -> Resource:
         if kind.is_namespaced and not namespace:
             raise InputError("one object is named with -n, not -A")
-        return to_resource(await (await self.cluster()).request("GET", kind.path(namespace, name)))
+        return Resource.parse(await (await self.cluster()).request("GET", kind.path(namespace, name)))
 
     async def whoami(self) -> tuple[str, list[str]]:
         path = api_path("authentication.k8s.io/v1", "selfsubjectreviews")
@@ -99,11 +99,6 @@ class Session:
             if error.status != 403:
                 raise
             self.unknown.append(mirror.name)
-
-
-def to_resource(body: bytes | msgspec.Raw, kind: Kind | None = None) -> Resource:
-    raw = msgspec.json.decode(body, type=RawObject)
-    return Resource(raw, kind.api_version, kind.kind) if kind else Resource(raw)
 
 
 def run(work: Callable[..., Awaitable[int]], options: Options, arguments: dict[str, Any]) -> int:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from tqdm import tqdm
 
 from webhook.argo.config import is_never_watched
-from webhook.cli.session import Session, to_resource
+from webhook.cli.session import Session
 from webhook.cluster.client import ApiError
 from webhook.cluster.discovery import Kind
 from webhook.model import names
@@ -48,7 +48,7 @@ async def survey(
                     kind.path(namespace), {"labelSelector": selector}, metadata_only=metadata_only
                 ):
                     for raw in page.items or ():
-                        visit(kind, to_resource(raw, kind))
+                        visit(kind, Resource.parse(raw, kind.api_version, kind.kind))
                     progress.update(len(page.items or ()))
             except ApiError as error:
                 if error.status == 400 and session.options.selector:

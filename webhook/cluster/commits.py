@@ -14,7 +14,7 @@ from webhook.fields.document import same
 from webhook.model import names
 from webhook.model.entry import Entry, Target
 from webhook.model.record import Change
-from webhook.model.resource import RawObject, Resource
+from webhook.model.resource import Resource
 
 _MOST_STEPS = 100
 
@@ -43,10 +43,7 @@ class _Past:
         if revision is not None:
             params |= {"resourceVersion": str(revision), "resourceVersionMatch": "Exact"}
         page = msgspec.json.decode(await self._cluster.request("GET", self._path, params=params), type=Page)
-        found = [
-            Resource(msgspec.json.decode(raw, type=RawObject), target.api_version, target.kind)
-            for raw in page.items or ()
-        ]
+        found = [Resource.parse(raw, target.api_version, target.kind) for raw in page.items or ()]
         return next((item for item in found if item.meta.uid == target.uid), None), int(page.metadata.resource_version)
 
     async def last_version(self, known: int, gone: int) -> Resource | None:

@@ -2,8 +2,6 @@
 
 from contextlib import suppress
 
-import msgspec
-
 from webhook.cluster.client import MERGE_PATCH, ApiError, Cluster, api_path
 from webhook.cluster.commits import Succession, earlier_versions
 from webhook.decisions import scale
@@ -17,7 +15,7 @@ from webhook.fields.document import ABSENT
 from webhook.model import names
 from webhook.model.entry import Entry, Target
 from webhook.model.record import Change, encode, stored_record
-from webhook.model.resource import RawObject, Resource
+from webhook.model.resource import Resource
 from webhook.model.review import Review
 from webhook.model.times import timestamp
 
@@ -33,7 +31,7 @@ async def read_parent(cluster: Cluster, review: Review, facts: Facts) -> Resourc
         if error.is_passing:
             raise
         return scale.listed_parent(review, facts)
-    return Resource(msgspec.json.decode(body, type=RawObject))
+    return Resource.parse(body)
 
 
 async def judge_committed(

@@ -53,10 +53,9 @@ def assess(review: Review, policy: Policy, facts: Facts, now: float, *, strict: 
     subject = subject_of(old, review.new, review.request.resource.resource, policy, facts)
     if isinstance(subject, str):
         return Assessment(actor, policy.mode(old.meta.namespace, facts), untracked=subject)
-    is_namespace = old.kind == "Namespace" and not old.group
-    namespace = old.meta.name if is_namespace else subject.tracked.namespace
-    if is_namespace:
-        subject.tracked = subject.tracked._replace(namespace=namespace)
+    if old.is_namespace:
+        subject.tracked = subject.tracked._replace(namespace=old.meta.name)
+    namespace = subject.tracked.namespace
     result = Assessment(actor, "block" if strict else policy.mode(namespace, facts), subject)
     if result.mode == "off" or review.operation not in ("UPDATE", "DELETE"):
         return result
@@ -67,7 +66,7 @@ def assess(review: Review, policy: Policy, facts: Facts, now: float, *, strict: 
         result.is_exempt = any(group in review.groups for group in policy.settings.block.exempt_groups)
     if review.operation == "DELETE":
         result.deletes = actor.is_manual and not old.meta.deletion_timestamp
-        result.is_exempt |= is_namespace
+        result.is_exempt |= old.is_namespace
     elif actor.is_manual:
         _assess_edit(result, review, subject, timestamp(now))
     else:

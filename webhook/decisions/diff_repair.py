@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from webhook.decisions import holds
-from webhook.decisions.stamp import Patch
+from webhook.decisions.patch import Patch, set_keys
 from webhook.decisions.subject import Subject
 from webhook.fields import sets
 from webhook.fields.diff import Difference
@@ -14,9 +14,7 @@ from webhook.fields.sets import FieldSet
 from webhook.model import names
 from webhook.model.text import clip
 
-# Differs from the stamp's marker, which the same dry run has just removed.
-PENDING = "driftstamp.dev/pending"
-_PENDING_PATH = (*names.ANNOTATIONS, "f:" + PENDING)
+_PENDING_PATH = (*names.ANNOTATIONS, "f:" + names.PENDING)
 _NOTE_SIZE = 200
 
 
@@ -34,14 +32,15 @@ def repair(subject: Subject) -> Patch:
     # Argo CD also keeps a value that its own entry owns.
     fields = sets.union(desired, sets.from_members(_returning_defaults(subject)))
     has_room = sum(map(len, map(str.encode, (*new.annotations, *new.annotations.values())))) < 255 * 1024
-    if unshown and has_room and new.meta.annotations is not None:
+    if unshown and has_room:
         note = clip("Git changes " + spell(unshown[0]), _NOTE_SIZE)
         fields = sets.union(fields, sets.single(_PENDING_PATH))
-        patch.append({"op": "add", "path": pointer(("metadata", "annotations", PENDING)), "value": note})
-    elif PENDING in new.annotations:
-        # This is a second call: a later webhook has turned Git's value into the live one.
-        fields = sets.split(fields, _PENDING_PATH)[0]
-        patch.append({"op": "remove", "path": pointer(("metadata", "annotations", PENDING))})
+    else:
+        # On a second call, a later webhook may have turned Git's value into the live one.
+        note, fields = None, sets.split(fields, _PENDING_PATH)[0]
+    patch += set_keys("annotations", new.meta.annotations, {names.PENDING: note})
+    # The label asks for that second call. Nobody owns it, so Argo CD leaves it out of the diff.
+    patch += set_keys("labels", new.meta.labels, {names.PENDING: note and "true"})
     if fields != desired:
         patch.append({"op": "add", "path": f"/metadata/managedFields/{index}/fieldsV1", "value": fields})
     return patch

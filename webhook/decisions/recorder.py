@@ -3,8 +3,9 @@
 from webhook.decisions import diff_repair, messages, requests, scale, switches
 from webhook.decisions.assess import Assessment, assess
 from webhook.decisions.facts import Facts
+from webhook.decisions.patch import Patch, erase, written
 from webhook.decisions.policy import Policy
-from webhook.decisions.stamp import Patch, erase, stamp, written
+from webhook.decisions.stamp import stamp
 from webhook.decisions.subject import Subject
 from webhook.decisions.verdict import Verdict, entry_for
 from webhook.fields.document import same

@@ -8,8 +8,9 @@ from msgspec import Struct
 from webhook.decisions import findings, holds
 from webhook.decisions.drift import Drift, live_drift
 from webhook.decisions.managers import Managers
+from webhook.decisions.patch import Patch
 from webhook.decisions.policy import Policy
-from webhook.decisions.stamp import Patch, stamp
+from webhook.decisions.stamp import stamp
 from webhook.decisions.subject import Subject
 from webhook.fields import paths, sets
 from webhook.fields.diff import Difference

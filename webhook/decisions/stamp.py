@@ -1,20 +1,17 @@
 """From an object's drift to the JSON patch that stamps it."""
 
 from collections.abc import Collection
-from typing import Any, cast
 
 from webhook.argo.applied import Applied
 from webhook.decisions import hazards, holds, manifest, messages
 from webhook.decisions.drift import Drift
 from webhook.decisions.managers import Managers, reassign
+from webhook.decisions.patch import Patch, Wanted, set_stamp
 from webhook.decisions.subject import Subject
-from webhook.fields.paths import pointer
 from webhook.model import names
 from webhook.model.record import VERSION, Change, Dropped, Record, encode
-from webhook.model.resource import Manager, Resource
+from webhook.model.resource import Resource
 from webhook.model.shrink import shrink
-
-Patch = list[dict[str, Any]]
 
 ANNOTATION_LIMIT = 256 * 1024  # the API server's, for keys and values together
 STORAGE_LIMIT = 1536 * 1024  # etcd's, for one object
@@ -24,13 +21,6 @@ _RESERVE = 2048
 
 NO_ROOM = "the annotations have no room for a hand-over"
 ENDANGERED = "a sync would also revert a field that is held"
-
-_OWN = (names.RECORD, names.MARKER, names.REQUEST)
-_POINTERS = {
-    name: pointer(("metadata", section, name))
-    for section, keys in (("annotations", (*_OWN, names.LAST_APPLIED)), ("labels", (names.DRIFTED_LABEL,)))
-    for name in keys
-}
 
 
 def stamp(
@@ -68,38 +58,23 @@ def stamp(
         _fit(drift, spare - _RESERVE // 2)
         annotations = _annotations(subject, drift, applied, plain)
         if _size(annotations) > room:
-            annotations = dict.fromkeys(_OWN) | ({names.LAST_APPLIED: plain} if spare >= 0 else {})
+            annotations = dict.fromkeys(names.OWN_ANNOTATIONS) | ({names.LAST_APPLIED: plain} if spare >= 0 else {})
     if protect or drift.marked or drift.settled or (subject.stored and subject.stored.marked):
         reassign(managers, subject, drift, editors)
     managers.own_stamp(marked=drift.marked)
-    return _patch(new, annotations, labelled=bool(drift), managers=managers.result())
-
-
-def erase(resource: Resource) -> Patch:
-    """Remove a stamp that says nothing true of the object."""
-    return _patch(resource, dict.fromkeys(_OWN), labelled=False, managers=None)
-
-
-def written(patch: Patch, annotation: str) -> str | None:
-    """The value that a patch gives one of our annotations."""
-    for step in patch:
-        if step["path"] == _POINTERS[annotation]:
-            return step.get("value")
-        if step["path"] == "/metadata/annotations":
-            return cast("str | None", step["value"].get(annotation))
-    return None
+    return set_stamp(new, annotations, labelled=bool(drift), managers=managers.result())
 
 
 def _room(resource: Resource) -> int:
     """The bytes that our annotations and last-applied may take before the API server or etcd refuses the write."""
-    ours = {name: resource.annotations.get(name) for name in (*_OWN, names.LAST_APPLIED)}
+    ours = {name: resource.annotations.get(name) for name in names.WRITTEN_ANNOTATIONS}
     taken = _size(ours)
     # JSON overstates what is stored, so a small record is always tried.
     storage = max(STORAGE_LIMIT - resource.size - 16 * 1024, 3 * _RESERVE)
     return min(ANNOTATION_LIMIT - _size(resource.annotations), storage) + taken
 
 
-def _size(annotations: dict[str, str] | dict[str, str | None]) -> int:
+def _size(annotations: dict[str, str] | Wanted) -> int:
     return sum(
         [
             len(name) + (len(value) if value.isascii() else len(value.encode()))
@@ -155,9 +130,9 @@ def _hold_all(changes: list[Change], reason: str) -> None:
         change.held = change.held or reason
 
 
-def _annotations(subject: Subject, drift: Drift, applied: Applied, plain: str | None) -> dict[str, str | None]:
+def _annotations(subject: Subject, drift: Drift, applied: Applied, plain: str | None) -> Wanted:
     """The values that our annotations and last-applied must have. None removes one."""
-    wanted: dict[str, str | None] = dict.fromkeys(_OWN)
+    wanted: Wanted = dict.fromkeys(names.OWN_ANNOTATIONS)
     wanted[names.LAST_APPLIED] = plain
     # A replacement comes without a uid.
     record = Record(VERSION, subject.old.meta.uid, drift.changes, subject.tracked.app_name, dropped=drift.dropped)
@@ -175,26 +150,3 @@ def _annotations(subject: Subject, drift: Drift, applied: Applied, plain: str | 
     if drift:
         wanted[names.RECORD] = encode(record).decode()
     return wanted
-
-
-def _patch(
-    new: Resource, annotations: dict[str, str | None], *, labelled: bool, managers: list[Manager] | None
-) -> Patch:
-    patch = _set_keys("annotations", new.meta.annotations, annotations)
-    patch += _set_keys("labels", new.meta.labels, {names.DRIFTED_LABEL: "true" if labelled else None})
-    if managers is not None:
-        patch.append({"op": "add", "path": "/metadata/managedFields", "value": managers})
-    return patch
-
-
-def _set_keys(section: str, current: dict[str, str] | None, wanted: dict[str, str | None]) -> Patch:
-    if current is None:
-        values = {name: value for name, value in wanted.items() if value is not None}
-        return [{"op": "add", "path": "/metadata/" + section, "value": values}] if values else []
-    return [
-        {"op": "remove", "path": _POINTERS[name]}
-        if value is None
-        else {"op": "add", "path": _POINTERS[name], "value": value}
-        for name, value in wanted.items()
-        if current.get(name) != value
-    ]

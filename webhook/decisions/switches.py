@@ -55,7 +55,7 @@ def note_unlock(review: Review, policy: Policy, now: float) -> Verdict:
 
 
 def mode_change(review: Review, policy: Policy, now: float) -> Verdict:
-    if review.new.kind != "Namespace" or review.new.group or review.operation == "DELETE":
+    if not review.new.is_namespace or review.operation == "DELETE":
         return Verdict()
     old = review.old.labels.get(names.MODE_LABEL, ABSENT) if review.operation == "UPDATE" else ABSENT
     new = review.new.labels.get(names.MODE_LABEL, ABSENT)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from webhook.decisions.assess import Assessment
-from webhook.decisions.stamp import Patch
+from webhook.decisions.patch import Patch
 from webhook.model.entry import Action, Entry, Target
 from webhook.model.record import Change
 from webhook.model.review import Review

@@ -11,6 +11,8 @@ RECORD = "driftstamp.dev/record"
 MARKER = "driftstamp.dev/summary"
 # Asks the webhook to change the record. The webhook removes it, so it is never stored.
 REQUEST = "driftstamp.dev/request"
+# Set on a diff's dry run alone. It differs from the marker, which the same dry run has just removed.
+PENDING = "driftstamp.dev/pending"
 OWN_MANAGER = "driftstamp"
 
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
@@ -21,6 +23,9 @@ ARGO_MANAGERS = frozenset({ARGO_MANAGER, "argocd-application-controller"})
 # Before a server-side apply, Argo CD takes over all that this manager owns. Held fields move to a name that it leaves.
 MIGRATED_MANAGER = "kubectl-client-side-apply"
 HELD_SUFFIX = "-held"
+
+OWN_ANNOTATIONS = (RECORD, MARKER, REQUEST)
+WRITTEN_ANNOTATIONS = (*OWN_ANNOTATIONS, LAST_APPLIED)
 
 METADATA = "f:metadata"
 ANNOTATIONS = fields("metadata", "annotations")

@@ -19,7 +19,6 @@ RawObject = dict[str, Raw]
 _UNEDITABLE = frozenset({"apiVersion", "kind", "metadata", "status"})
 # JSON encoders differ in how they escape the other characters.
 _is_written_plainly = re.compile(r"[ -%'-;=?-~]*").fullmatch
-_OWN_ANNOTATIONS = (names.RECORD, names.MARKER, names.REQUEST, names.LAST_APPLIED)
 
 
 class Manager(Struct, rename="camel", omit_defaults=True, dict=True):
@@ -102,8 +101,16 @@ class Resource:
         self._content: Document | None = None
 
     @classmethod
+    def parse(cls, text: bytes | Raw, api_version: str = "", kind: str = "") -> "Resource":
+        return cls(_decode_raw(text), api_version, kind)
+
+    @classmethod
     def from_json(cls, value: Json) -> "Resource":
-        return cls(_decode_raw(orjson.dumps(value)))
+        return cls.parse(orjson.dumps(value))
+
+    def detached(self) -> "Resource":
+        """A copy that doesn't keep alive the page that it came on."""
+        return Resource({name: raw.copy() for name, raw in self.raw.items()}, self.api_version, self.kind)
 
     def share_with(self, earlier: "Resource") -> None:
         """Reuse the entries that an earlier version has too, so that each is parsed at most once."""
@@ -140,9 +147,13 @@ class Resource:
     def is_secret(self) -> bool:
         return self.kind == "Secret" and not self.group
 
+    @property
+    def is_namespace(self) -> bool:
+        return self.kind == "Namespace" and not self.group
+
     def _editable_metadata(self) -> Json:
         annotations, labels = self.annotations.copy(), self.labels.copy()
-        for name in _OWN_ANNOTATIONS:
+        for name in names.WRITTEN_ANNOTATIONS:
             annotations.pop(name, None)
         labels.pop(names.DRIFTED_LABEL, None)
         metadata: dict[str, Any] = {"annotations": annotations, "labels": labels}

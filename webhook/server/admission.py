@@ -67,7 +67,7 @@ class Admission:
         return self._policy.settings.default_mode == "block" or "block" in facts.mode_labels.values()
 
     def _unjudged(self, review: Review, cause: str, *, strict: bool) -> Verdict:
-        is_switch = switches.is_unlock(review) or (review.old.kind == "Namespace" and not review.old.group)
+        is_switch = switches.is_unlock(review) or review.old.is_namespace
         if is_switch or not self._is_guarded(review, strict=strict):
             return Verdict("failed")
         return Verdict("failed", denial=f"driftstamp could not check this write because {cause}; try again")

@@ -79,6 +79,16 @@ request.userInfo.username.startsWith('system:serviceaccount:') ?
   && {{ . }}.metadata.?annotations[?'driftstamp.dev/record'].orValue('').contains(oldObject.metadata.uid))
 {{- end }}
 
+{{/* Whether it is a server-side diff that may hide a change. */}}
+{{- define "driftstamp.diffMayHide" -}}
+{{ include "driftstamp.argoDryRun" . }}
+&& (oldObject.metadata.?annotations[?'kubectl.kubernetes.io/last-applied-configuration'].hasValue()
+  || oldObject.metadata.?annotations[?'driftstamp.dev/summary'].hasValue()
+  || request.kind.group.contains('.') && object.exists(key,
+    !(key in ['metadata', 'status']) && (!(key in oldObject) || object[key] != oldObject[key])))
+&& {{ include "driftstamp.tracked" . }}
+{{- end }}
+
 {{- define "driftstamp.guarded" -}}
 (request.?subResource.orValue('') == 'scale'
 || {{ include "driftstamp.tracked" . }}

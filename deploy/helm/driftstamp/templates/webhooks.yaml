@@ -49,12 +49,14 @@ annotations:
 {{- end }}
 
 {{- $writes := list "UPDATE" "DELETE" }}
+{{- $repairsDiff := ne (toString (get (.Values.settings.argocd | default dict) "repairDiff")) "false" }}
 {{- $active := list "audit" "surface" "block" -}}
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
   {{- include "driftstamp.registration" . | nindent 2 }}
 webhooks:
+  # The API server converts the object anew for each hook whose conditions it runs, so ordinary writes meet only this.
   - {{- include "driftstamp.hook" (list . "record" "/mutate") | nindent 4 }}
     failurePolicy: Ignore
     timeoutSeconds: 2
@@ -72,6 +74,9 @@ webhooks:
               || {{ include "driftstamp.tracked" . | indent 14 | trim }})
             && !({{ include "driftstamp.argoDryRun" . }}
               && request.userInfo.username.startsWith('system:')))
+          {{- if $repairsDiff }}
+          || {{ include "driftstamp.diffMayHide" . | indent 10 | trim }}
+          {{- end }}
           || {{ include "driftstamp.guarded" . | indent 10 | trim }}
   # Some kinds let a status write change annotations, the record among them.
   - {{- include "driftstamp.hook" (list . "status" "/mutate") | nindent 4 }}
@@ -88,24 +93,21 @@ webhooks:
           object.metadata.?labels[?'driftstamp.dev/drifted'] != oldObject.metadata.?labels[?'driftstamp.dev/drifted']
           || ['driftstamp.dev/record', 'driftstamp.dev/summary', 'kubectl.kubernetes.io/last-applied-configuration']
             .exists(key, object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key])
-  {{- if ne (toString (get (.Values.settings.argocd | default dict) "repairDiff")) "false" }}
+  {{- if $repairsDiff }}
+  # A later webhook may turn Git's value into the live one, and then the note on a dry run must go again.
   - {{- include "driftstamp.hook" (list . "diff" "/mutate") | nindent 4 }}
     failurePolicy: Ignore
     timeoutSeconds: 2
-    # A later webhook may turn Git's value into the live one, and then nothing has changed.
     reinvocationPolicy: IfNeeded
     {{- include "driftstamp.rules" (list . (list "UPDATE") "*" (list "")) | nindent 4 }}
     {{- include "driftstamp.namespaces" (list . (list "surface" "block")) | nindent 4 }}
+    objectSelector:
+      matchExpressions:
+        - {key: driftstamp.dev/pending, operator: Exists}
     matchConditions:
-      - name: diff-that-may-hide-a-change
+      - name: argo-cd-diff
         expression: |-
           {{ include "driftstamp.argoDryRun" . }}
-          && (oldObject.metadata.?annotations[?'kubectl.kubernetes.io/last-applied-configuration'].hasValue()
-            || oldObject.metadata.?annotations[?'driftstamp.dev/summary'].hasValue()
-            || object.metadata.?annotations[?'driftstamp.dev/pending'].hasValue()
-            || request.kind.group.contains('.') && object.exists(key,
-              !(key in ['metadata', 'status']) && (!(key in oldObject) || object[key] != oldObject[key])))
-          && {{ include "driftstamp.tracked" . | indent 10 | trim }}
           && !{{ include "driftstamp.manual" . | indent 10 | trim }}
   {{- end }}
   # Signs an unlock with the authenticated user, so it must not be skipped.
