@@ -7,7 +7,6 @@ from contextlib import AsyncExitStack
 from typing import Any
 
 import msgspec
-import structlog
 
 from webhook.cli import terminal
 from webhook.cli.options import Options
@@ -112,7 +111,6 @@ def run(work: Callable[..., Awaitable[int]], options: Options, arguments: dict[s
 
     # Libraries and the caches log for the server's sake. Here each failure is told once, on one line.
     logging.disable()
-    structlog.configure(logger_factory=structlog.ReturnLoggerFactory())
     try:
         return asyncio.run(in_session())
     except ApiError as error:

@@ -1,11 +1,11 @@
 """The caches that make up a decision's facts."""
 
+import logging
 from functools import partial
 from typing import Any
 
 import msgspec
 import orjson
-import structlog
 from msgspec import Raw
 
 from webhook.argo.application import parse_application
@@ -19,7 +19,8 @@ from webhook.decisions.unlocks import parse_unlock
 from webhook.model import names
 from webhook.model.settings import MODES, Settings
 
-log = structlog.get_logger()
+# Commands use this module too, and structlog would slow their start.
+log = logging.getLogger(__name__)
 
 _CONTROLLER = {"labelSelector": "app.kubernetes.io/name=argocd-application-controller"}
 
@@ -77,14 +78,17 @@ class Caches:
         metadata = orjson.loads(memoryview(raw))["metadata"]
         label: str = metadata.get("labels", {}).get(names.MODE_LABEL, "")
         if label not in MODES:
-            log.warning("unknown mode", namespace=metadata["name"], mode=label, using=self._settings.default_mode)
+            log.warning(
+                "unknown mode",
+                extra={"facts": {"namespace": metadata["name"], "mode": label, "using": self._settings.default_mode}},
+            )
         return label
 
 
 def _config(raw: Raw) -> ArgoConfig:
     config = parse_config(msgspec.json.decode(raw).get("data") or {})
     if config.unreadable:
-        log.warning("can't read part of argocd-cm, so edits are held", keys=config.unreadable)
+        log.warning("can't read part of argocd-cm, so edits are held", extra={"facts": {"keys": config.unreadable}})
     return config
 
 

@@ -1,20 +1,16 @@
 """Requests to one API server, as raw JSON: the generated models cost more than the decisions do."""
 
-import asyncio
-import os
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
-from pathlib import Path
 from typing import Any, Self
 from urllib.parse import quote
 
 import aiohttp
 import msgspec
 import orjson
-import yaml
-from kubernetes_asyncio import client, config
 from msgspec import Raw, Struct, field
 
+from webhook.cluster.kubeconfig import connection_pool, load_access
 from webhook.model import names
 from webhook.model.errors import InputError
 
@@ -22,7 +18,6 @@ JSON = "application/json"
 JSON_PATCH = "application/json-patch+json"
 MERGE_PATCH = "application/merge-patch+json"
 _METADATA_ONLY = "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1,application/json"
-_POD_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 _WATCH_SECONDS = 60
 
 Params = Mapping[str, str]
@@ -64,19 +59,17 @@ def api_path(api_version: str, plural: str, namespace: str = "", name: str = "")
 
 
 class Cluster:
-    """Finds the cluster as kubectl does, and then as a Pod does."""
-
     def __init__(self, kubeconfig: str | None = None, context: str | None = None) -> None:
         self._kubeconfig, self._context = kubeconfig, context
         self.namespace = "default"
 
     async def __aenter__(self) -> Self:
-        self._configuration = await self._load()
-        self._api = client.ApiClient(self._configuration)
+        self._access, self.namespace = await load_access(self._kubeconfig, self._context)
+        self._pool: aiohttp.ClientSession = connection_pool(self._access)
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self._api.close()
+        await self._pool.close()
 
     async def request(
         self,
@@ -143,11 +136,11 @@ class Cluster:
     async def _open(
         self, method: str, path: str, params: Params | None, headers: dict[str, str], body: Any, seconds: float
     ) -> AsyncIterator[aiohttp.ClientResponse]:
-        settings = self._configuration
+        settings = self._access
         if token := await settings.get_api_key_with_prefix("BearerToken"):
             headers["Authorization"] = token.strip()
         try:
-            async with self._api.rest_client.pool_manager.request(
+            async with self._pool.request(
                 method,
                 settings.host.rstrip("/") + path,
                 params=params,
@@ -159,32 +152,12 @@ class Cluster:
             ) as reply:
                 if reply.status == 401:
                     # The token may have been rotated. The caller's next try uses the new one.
-                    settings.api_key = (await self._load()).api_key
+                    settings.api_key = (await load_access(self._kubeconfig, self._context))[0].api_key
                 if reply.status >= 300:
                     raise ApiError(reply.status, _message(reply.status, await reply.read()))
                 yield reply
         except (aiohttp.ClientError, TimeoutError, InputError) as error:
             raise ApiError(0, f"can't reach {settings.host}: {str(error) or 'timed out'}") from None
-
-    async def _load(self) -> Any:
-        settings = client.Configuration()
-        file = self._kubeconfig or os.environ.get("KUBECONFIG") or str(Path.home() / ".kube" / "config")
-        in_pod = "KUBERNETES_SERVICE_HOST" in os.environ and not self._kubeconfig
-        has_file = any(map(os.path.isfile, file.split(os.pathsep)))
-        if not (has_file or in_pod):
-            raise InputError(f"there is no kubeconfig at {file}")
-        try:
-            if has_file:
-                loader = await config.load_kube_config(file, self._context, settings, persist_config=False)
-                self.namespace = (loader.current_context or {})["context"].get("namespace") or "default"
-            else:
-                config.load_incluster_config(settings)
-                self.namespace = (await asyncio.to_thread(_POD_NAMESPACE.read_text)).strip()
-        except (config.ConfigException, yaml.YAMLError, OSError, ValueError, TypeError, AttributeError) as error:
-            # A YAML error quotes the line, which may hold a token.
-            cause = "it is not YAML" if isinstance(error, yaml.YAMLError) else str(error)
-            raise InputError(f"can't use {file if has_file else 'the service account'}: {cause}") from None
-        return settings
 
 
 def _message(status: int, body: bytes) -> str:

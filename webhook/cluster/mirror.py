@@ -1,18 +1,19 @@
 """A watched cache of one collection, which keeps only what `parse` returns."""
 
 import asyncio
+import logging
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
 import msgspec
-import structlog
 from msgspec import Raw, Struct
 
 from webhook.cluster.client import ApiError, Cluster
 
-log = structlog.get_logger()
+# Commands use this module too, and structlog would slow their start.
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -85,7 +86,7 @@ class Mirror(Generic[T]):
                 self.is_ready |= self.is_optional
                 if str(error) != reported:
                     reported = str(error)
-                    log.warning("watch failed; retrying", cache=self.name, cause=reported)
+                    log.warning("watch failed; retrying", extra={"facts": {"cache": self.name, "cause": reported}})
             await asyncio.sleep(pause)
             pause = min(pause * 2, _LONGEST_PAUSE)
 
@@ -110,4 +111,7 @@ class Mirror(Generic[T]):
         try:
             items[key] = self.parse(raw)
         except (ValueError, RecursionError) as error:
-            log.warning("skipped an object that can't be read", cache=self.name, object=key, cause=str(error))
+            log.warning(
+                "skipped an object that can't be read",
+                extra={"facts": {"cache": self.name, "object": key, "cause": str(error)}},
+            )

@@ -31,4 +31,5 @@ def origin(error: BaseException) -> dict[str, object]:
 class _Forward(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         error = record.exc_info[1] if record.exc_info else None
-        structlog.get_logger().warning(record.getMessage(), logger=record.name, **(origin(error) if error else {}))
+        facts = getattr(record, "facts", {}) | (origin(error) if error else {})
+        structlog.get_logger().warning(record.getMessage(), logger=record.name, **facts)
