@@ -4,7 +4,6 @@ from pathlib import Path
 
 import msgspec
 from msgspec import Struct
-from tqdm import tqdm
 
 from webhook.cli import saved, terminal
 from webhook.cli.audit_log import read_audit_log
@@ -56,9 +55,9 @@ async def stored_entries(session: Session, target: str | None = None) -> list[Na
     cluster, decode, found = await session.cluster(), msgspec.json.Decoder(_ManualEdit).decode, []
     items = cluster.items(manual_edits.collection(options.install_namespace), {"labelSelector": ",".join(selectors)})
     try:
-        with tqdm(desc="Reading", unit=" entries", delay=1, leave=False, disable=None) as progress:
+        with terminal.progress("entries") as count:
             async for raw in items:
-                progress.update()
+                count(1)
                 edit = decode(raw)
                 entry, about = edit.spec, edit.spec.target
                 is_chosen = name in ("", about.name) and (not kinds or (about.group, about.kind) in wanted_kinds)

@@ -218,6 +218,9 @@ def main() -> None:
             raise
         click.echo(f"driftstamp: {printable(_cause(error))}", err=True)
         sys.exit(ERROR_EXIT)
+    finally:
+        # Spares the interpreter its last collections, which take a tenth of a short command.
+        gc.freeze()
 
 
 def _cause(error: Exception) -> str:

@@ -9,8 +9,7 @@ import time
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
-from tqdm import tqdm
-
+from webhook.cli import terminal
 from webhook.cli.drifted import place
 from webhook.cli.session import Session
 from webhook.cluster.client import JSON_PATCH, MERGE_PATCH, ApiError, Cluster
@@ -142,12 +141,12 @@ class Restamper:
 
 async def in_parallel(work: Callable[[Job], Awaitable[_T]], jobs: Sequence[Job]) -> list[_T]:
     turns = asyncio.Semaphore(_AT_ONCE)
-    with tqdm(total=len(jobs), unit=" objects", delay=1, leave=False, disable=None) as progress:
+    with terminal.progress("objects", len(jobs)) as count:
 
         async def one(job: Job) -> _T:
             async with turns:
                 result = await work(job)
-            progress.update()
+            count(1)
             return result
 
         return await asyncio.gather(*map(one, jobs))

@@ -7,6 +7,7 @@ from contextlib import AsyncExitStack
 from typing import Any
 
 import msgspec
+import uvloop
 
 from webhook.cli import terminal
 from webhook.cli.options import Options
@@ -112,6 +113,6 @@ def run(work: Callable[..., Awaitable[int]], options: Options, arguments: dict[s
     # Libraries and the caches log for the server's sake. Here each failure is told once, on one line.
     logging.disable()
     try:
-        return asyncio.run(in_session())
+        return uvloop.run(in_session())
     except ApiError as error:
         raise InputError(str(error)) from None

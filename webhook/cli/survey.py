@@ -3,9 +3,8 @@
 import asyncio
 from collections.abc import Callable
 
-from tqdm import tqdm
-
 from webhook.argo.config import is_never_watched
+from webhook.cli import terminal
 from webhook.cli.session import Session
 from webhook.cluster.client import ApiError
 from webhook.cluster.discovery import Kind
@@ -49,7 +48,7 @@ async def survey(
                 ):
                     for raw in page.items or ():
                         visit(kind, Resource.parse(raw, kind.api_version, kind.kind))
-                    progress.update(len(page.items or ()))
+                    count(len(page.items or ()))
             except ApiError as error:
                 if error.status == 400 and session.options.selector:
                     raise InputError(f"--selector: {error}") from None
@@ -57,9 +56,8 @@ async def survey(
                     forbidden.append(str(kind))
                 elif error.status != 404:
                     session.problems.append(f"not checked: {kind}: {error}")
-            progress.set_postfix_str(str(kind), refresh=False)
 
-    with tqdm(desc="Reading", unit=" objects", delay=1, leave=False, disable=None) as progress:
+    with terminal.progress("objects") as count:
         await asyncio.gather(*map(walk, kinds))
     if forbidden:
         session.problems.append(f"not checked, since you may not list them: {', '.join(sorted(forbidden))}")

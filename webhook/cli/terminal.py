@@ -2,7 +2,8 @@
 
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import click
@@ -40,6 +41,18 @@ def document(value: Any, output: str) -> None:
         return
     text = msgspec.json.format(msgspec.json.encode(value)).decode()
     click.echo(text if text.isascii() and "\x7f" not in text else "\n".join(map(_escaped_json, text.split("\n"))))
+
+
+@contextmanager
+def progress(unit: str, total: int | None = None) -> Iterator[Callable[[int], object]]:
+    """Gives a function that counts. The count shows on a terminal, once the work has taken a second."""
+    if not sys.stderr.isatty():
+        yield lambda _: None
+        return
+    from tqdm import tqdm
+
+    with tqdm(total=total, unit=" " + unit, delay=1, leave=False) as bar:
+        yield bar.update
 
 
 def confirm(question: str) -> bool:

@@ -3,6 +3,8 @@
 import asyncio
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec, module_from_spec
 from pathlib import Path
 from typing import Any
@@ -11,20 +13,28 @@ import yaml
 
 from webhook.model.errors import InputError
 
-# These two packages import a generated class for each API type, which takes as long as the rest of start-up and a
-# third of the server's memory. None is used, so the packages are registered without being run.
-for _package in ("kubernetes_asyncio", "kubernetes_asyncio.client"):
-    if _spec := find_spec(_package):
-        sys.modules[_package] = module_from_spec(_spec)
-
-from kubernetes_asyncio.client.configuration import Configuration  # noqa: E402
-from kubernetes_asyncio.client.rest import RESTClientObject  # noqa: E402
-
-vars(sys.modules["kubernetes_asyncio.client"]).update(Configuration=Configuration, ApiClient=None)
-
-from kubernetes_asyncio import config  # noqa: E402
-
 _POD_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
+
+
+@contextmanager
+def _hollow(*packages: str) -> Iterator[None]:
+    """Inside, a module of one of these packages can be imported without running the package's `__init__`."""
+    missing = [package for package in packages if package not in sys.modules]
+    for package in missing:
+        if spec := find_spec(package):
+            sys.modules[package] = module_from_spec(spec)
+    yield
+    for package in missing:
+        sys.modules.pop(package, None)
+
+
+# The whole client has a generated class for each API type, and none is used. It would double the time to start.
+with _hollow("kubernetes_asyncio", "kubernetes_asyncio.client", "urllib3"):
+    from kubernetes_asyncio.client.configuration import Configuration
+    from kubernetes_asyncio.client.rest import RESTClientObject
+
+    vars(sys.modules["kubernetes_asyncio.client"]).update(Configuration=Configuration, ApiClient=None)
+    from kubernetes_asyncio import config
 
 
 async def load_access(kubeconfig: str | None, context: str | None) -> tuple[Any, str]:

@@ -1,8 +1,7 @@
 """The settings file. docs/settings.md describes it."""
 
-from importlib import resources
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar, get_args
+from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 from msgspec import Meta, Struct, field
@@ -21,7 +20,6 @@ Word = Annotated[str, Meta(min_length=1)]
 NamespaceName = Annotated[str, Meta(pattern="^[a-z0-9]([-a-z0-9]*[a-z0-9])?$")]
 
 _LARGEST_FILE = 1024 * 1024  # what a ConfigMap holds
-_T = TypeVar("_T")
 
 
 class Section(Struct, rename="camel", forbid_unknown_fields=True, frozen=True):
@@ -159,21 +157,17 @@ def load_settings(file: Path | None) -> Settings:
     return parse_settings(content, str(file))
 
 
-def parse_settings(content: bytes, source: str) -> Settings:
-    return _parse(content, source, Settings)
-
-
 def built_in_rules() -> Rules:
-    return _parse(resources.files("webhook.model").joinpath("built-in.yaml").read_bytes(), "built-in.yaml", Rules)
+    return msgspec.yaml.decode(Path(__file__).with_name("built-in.yaml").read_bytes(), type=Rules)
 
 
-def _parse(content: bytes, source: str, shape: type[_T]) -> _T:
+def parse_settings(content: bytes, source: str) -> Settings:
     try:
         # The base loader leaves every scalar as text, so `3.10` and `off` reach the schema as they were typed.
         documents = [found for found in YAML(typ="base", pure=True).load_all(content) if found]
         if len(documents) > 1:
             raise InputError(f"{source} holds {len(documents)} YAML documents; settings are one")
-        return msgspec.convert(_without_empty(documents[0], shape) if documents else {}, shape, strict=False)
+        return msgspec.convert(_without_empty(documents[0], Settings) if documents else {}, Settings, strict=False)
     except (YAMLError, msgspec.ValidationError, RecursionError, TypeError) as error:
         raise InputError(f"{source}: {' '.join(str(error).replace('`$.', '`').split())}") from None
 
