@@ -18,7 +18,6 @@ _TRACKING_PATH = (*names.ANNOTATIONS, "f:" + names.TRACKING_ID)
 class Applied:
     def __init__(self, resource: Resource, record: Record | None, app: Application | None, shape: Shape) -> None:
         self._resource, self._record, self._shape = resource, record, shape
-        self._fields: FieldSet | None = None
         self.entry: Manager | None = None
         self.updates: list[Manager] = []
         for entry in resource.managers:
@@ -27,9 +26,9 @@ class Applied:
                     self.entry = entry
             elif entry.is_argo:
                 self.updates.append(entry)
-        self.is_grafted = self._is_spent = False
-        self.manifest = self._read_manifest()
-
+        self._fields: FieldSet | None = None
+        self._parsed: tuple[Document | None, bool] | None = None
+        self._text = resource.annotations.get(names.LAST_APPLIED, "")
         options = app.sync_options if app else ()
         if own_options := resource.annotations.get("argocd.argoproj.io/sync-options"):
             options += tuple(option.strip() for option in own_options.split(","))
@@ -46,7 +45,7 @@ class Applied:
 
     @property
     def api_version(self) -> str:
-        if self.manifest and not self.server_side:
+        if not self.server_side and self.manifest:
             return str(self.manifest.root.get("apiVersion", ""))
         return self.entry.api_version if self.entry else self._resource.api_version
 
@@ -58,7 +57,7 @@ class Applied:
                 return True
         if self.server_side and self.entry:
             return sets.find(self.fields, unit) is not None
-        if self.manifest and not self.replaces:
+        if not self.replaces and self.manifest:
             return self.manifest.get(path) is not ABSENT
         return any(entry.claims(unit) for entry in self.updates)
 
@@ -72,30 +71,39 @@ class Applied:
                         self._fields = sets.split(self._fields, self._shape.unit(change.steps))[0]
         return self._fields
 
-    def spend_manifest(self) -> Document | None:
-        """The manifest, for the caller to change. The first caller gets the one that is already parsed."""
-        manifest, self._is_spent = self._read_manifest() if self._is_spent else self.manifest, True
+    @property
+    def is_grafted(self) -> bool:
+        """A sync rewrites last-applied, so the marker is in it exactly as long as our other additions are."""
+        self._parsed = self._parsed or self._parse()
+        return self._parsed[1]
+
+    @property
+    def manifest(self) -> Document | None:
+        self._parsed = self._parsed or self._parse()
+        return self._parsed[0]
+
+    def take_manifest(self) -> Document | None:
+        """For the caller to change. Whoever asks next gets a new one."""
+        manifest, self._parsed = self.manifest, None
         return manifest
 
-    def _read_manifest(self) -> Document | None:
-        text = self._resource.annotations.get(names.LAST_APPLIED)
+    def _parse(self) -> tuple[Document | None, bool]:
+        """The manifest, and whether a hand-over had to be taken out of it."""
         try:
-            root = orjson.loads(text) if text else None
+            root = orjson.loads(self._text) if self._text else None
         except orjson.JSONDecodeError:
-            return None
+            return None, False
         if not isinstance(root, dict):
-            return None
+            return None, False
         manifest = Document(root)
-        # A sync rewrites the annotation, so the marker is in it exactly as long as our other additions are.
-        self.is_grafted = manifest.get(names.MARKER_PATH) is not ABSENT
-        if not self.is_grafted:
-            return manifest
+        if manifest.get(names.MARKER_PATH) is ABSENT:
+            return manifest, False
         if self._record and "lastApplied" in self._record.made:
-            return None
+            return None, True
         manifest.drop(names.MARKER_PATH)
         for change in self._record.changes if self._record else ():
             if change.overwrote:
                 manifest.put(change.steps, change.old)
             elif change.graft:
                 manifest.drop(change.steps[: change.graft])
-        return manifest
+        return manifest, True

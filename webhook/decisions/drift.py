@@ -98,7 +98,7 @@ def after_machine(subject: Subject, before: Drift, *, is_sync: bool) -> Drift:
     if marked and not all(change.held or change.declared for change in surviving):
         after.others = _set_in(subject.changes_since(subject.old.content))
     if is_sync:
-        applied = Applied(subject.new, subject.stored, subject.tracked.app, subject.shape)
+        applied = subject.newly_applied
         replaced = applied.replaces or not (applied.server_side or applied.manifest or applied.is_grafted)
         after.changes = []
         for change in surviving:

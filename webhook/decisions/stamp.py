@@ -41,7 +41,7 @@ def stamp(
     new = subject.new
     managers = managers or Managers(subject, time, restore=bool(editors))
     # Only Argo CD may bring a new last-applied. From anyone else it would undo the hand-over, or widen it.
-    applied = Applied(new, subject.stored, subject.tracked.app, subject.shape) if by_argo else subject.applied
+    applied = subject.newly_applied if by_argo else subject.applied
     room = _room(new)
     # Measured without the hand-over, or each write would find less room than the one before.
     plain = (
@@ -144,9 +144,9 @@ def _annotations(subject: Subject, drift: Drift, applied: Applied, plain: str | 
         if applied.entry is None:
             record.made = ("applyEntry",)
         if not applied.server_side:
-            wanted[names.LAST_APPLIED] = manifest.grafted(subject, applied.spend_manifest(), drift.changes, marker)
             if applied.manifest is None:
                 record.made += ("lastApplied",)
+            wanted[names.LAST_APPLIED] = manifest.grafted(subject, applied.take_manifest(), drift.changes, marker)
     if drift:
         wanted[names.RECORD] = encode(record).decode()
     return wanted

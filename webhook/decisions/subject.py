@@ -34,9 +34,16 @@ class Subject:
         self.is_built_in = self.custom is None and (is_core_style(old.group) or old.group.endswith(".k8s.io"))
         self.shape = Shape(new, old)
         self.applied = Applied(old, stored, tracked.app, self.shape)
+        self._newly_applied: Applied | None = None
         self.knows_ignore_rules = not (facts.argo.config and facts.argo.config.unreadable)
         if new is not old:
             new.read_content(old)
+
+    @property
+    def newly_applied(self) -> Applied:
+        """As the write leaves it, which counts only if the write is Argo CD's."""
+        self._newly_applied = self._newly_applied or Applied(self.new, self.stored, self.tracked.app, self.shape)
+        return self._newly_applied
 
     @property
     def replicas(self) -> Path:

@@ -146,6 +146,8 @@ def _parse_step(match: re.Match[str]) -> str:
 
 
 def _parse_value(text: str) -> Any:
+    if _is_plain_value(text):
+        return text
     try:
         return orjson.loads(text)
     except orjson.JSONDecodeError:
