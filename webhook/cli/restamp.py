@@ -15,7 +15,7 @@ from webhook.cli.session import Session
 from webhook.cluster.client import JSON_PATCH, MERGE_PATCH, ApiError, Cluster
 from webhook.cluster.discovery import Kind
 from webhook.decisions.facts import Facts
-from webhook.decisions.patch import Patch, erase, written
+from webhook.decisions.patch import Patch, erase, holds_in, written
 from webhook.decisions.policy import Policy
 from webhook.decisions.requests import Outcome, Request, carry_out
 from webhook.decisions.subject import subject_of
@@ -48,6 +48,7 @@ class Restamper:
         self._session, self._cluster, self._user = session, cluster, user
         self.policy, self.facts = policy, facts
         self._time = timestamp(time.time())
+        self._is_watched: dict[tuple[Kind, str], bool] = {}
 
     @classmethod
     async def open(cls, session: Session) -> "Restamper":
@@ -80,7 +81,14 @@ class Restamper:
     async def _write(self, job: Job) -> None:
         annotations = {names.REQUEST: encode(job.request).decode()}
         asking = {"metadata": {"resourceVersion": job.resource.meta.resource_version, "annotations": annotations}}
-        if names.REQUEST in (await self._patch(job, asking, {"dryRun": "All"})).annotations:
+        # The webhook's rules go by kind and namespace, so one dry run speaks for all objects that share both.
+        meta = job.resource.meta
+        scope = job.kind, meta.name if job.resource.is_namespace else meta.namespace
+        if scope not in self._is_watched:
+            self._is_watched[scope] = (
+                names.REQUEST not in (await self._patch(job, asking, {"dryRun": "All"})).annotations
+            )
+        if not self._is_watched[scope]:
             await self._write_directly(job)
         elif job.request.action == "cleanup":
             raise InputError("the webhook still guards it; uninstall driftstamp or set the namespace's mode to off")
@@ -102,7 +110,10 @@ class Restamper:
                     )
                     continue
                 precondition = {"op": "replace", "path": "/metadata/resourceVersion", "value": version}
-                await self._disown(job, await self._patch(job, [precondition, *patch]))
+                stored = await self._patch(job, [precondition, *patch])
+                await self._disown(job, stored)
+                if not holds_in(patch, stored):
+                    raise InputError("a webhook undid the change; run the command again")
                 return
             except ApiError as error:
                 # Controllers answer the first write with a status of their own.

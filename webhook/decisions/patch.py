@@ -51,3 +51,9 @@ def written(patch: Patch, annotation: str) -> str | None:
         if step["path"] == "/metadata/annotations":
             return cast("str | None", step["value"].get(annotation))
     return None
+
+
+def holds_in(patch: Patch, stored: Resource) -> bool:
+    """Whether the stored record is the one that the patch asked for."""
+    asks = any(step["path"] in (_POINTERS["annotations"][names.RECORD], "/metadata/annotations") for step in patch)
+    return not asks or written(patch, names.RECORD) == stored.annotations.get(names.RECORD)
