@@ -170,6 +170,7 @@ def test_a_field_that_a_later_one_depends_on_is_taken_back(new_app, alice, opera
     for manifest, first, writer, second in cases:
         alice.patch(manifest, first, "strategic")
         writer.patch(manifest, second, "strategic")
+        assert ("now holds spec.type" in writer.warnings) == (writer is alice)
     edited = {name: app[name]["spec"] for name in app.git}
     app.sync()
     assert not app.refresh()

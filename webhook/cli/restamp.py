@@ -85,9 +85,8 @@ class Restamper:
         meta = job.resource.meta
         scope = job.kind, meta.name if job.resource.is_namespace else meta.namespace
         if scope not in self._is_watched:
-            self._is_watched[scope] = (
-                names.REQUEST not in (await self._patch(job, asking, {"dryRun": "All"})).annotations
-            )
+            tried = await self._patch(job, asking, {"dryRun": "All"})
+            self._is_watched[scope] = names.REQUEST not in tried.annotations
         if not self._is_watched[scope]:
             await self._write_directly(job)
         elif job.request.action == "cleanup":

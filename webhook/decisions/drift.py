@@ -56,7 +56,7 @@ def after_edit(
 ) -> Drift:
     """A person's write. Where it meets earlier changes, the object is compared with how it was before them."""
     after = Drift([], _still_dropped(before.dropped, subject.new, synced=False), before.marked)
-    after.others = _set_in(excused)
+    after.others = _not_brought_along(subject, _set_in(excused), edit) if excused else []
     touched: list[Change] = []
     if before.changes:
         region = Region(found.path for found in edit + excused)
@@ -110,6 +110,16 @@ def after_machine(subject: Subject, before: Drift, *, is_sync: bool) -> Drift:
 
 def _set_in(differences: list[Difference]) -> list[Path]:
     return [found.path for found in differences if found.new is not ABSENT]
+
+
+def _not_brought_along(subject: Subject, paths: list[Path], edit: list[Difference]) -> list[Path]:
+    """The defaults in a map that the edit made, such as a new probe's, are nobody's, and go when the map goes."""
+
+    def outermost_new(path: Path) -> Path:
+        return path[: subject.old.content.descend(path)[0] + 1]
+
+    made = {outermost_new(found.path) for found in edit if found.old is ABSENT}
+    return [path for path in paths if outermost_new(path) not in made or subject.shape.is_owned(path)]
 
 
 def _is_adopted(subject: Subject, applied: Applied, change: Change) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from typing import Any
 
+from webhook.decisions.defaults import is_default
 from webhook.decisions.drift import Drift
 from webhook.decisions.subject import Subject
 from webhook.fields import sets
@@ -90,7 +91,8 @@ def _neighbour(subject: Subject, root: Path, handed: set[Path]) -> str:
     for found in diff(ABSENT, subject.new.content.get(root), subject.list_keys, root):
         if found.path not in handed:
             unit = subject.shape.unit(found.path)
-            if not subject.applied.knows_owners or any(entry.claims(unit) for entry in others):
+            may_be_anyones = not (subject.applied.knows_owners or is_default(subject, found))
+            if may_be_anyones or any(entry.claims(unit) for entry in others):
                 return f"a sync would remove all of {spell(root)}, which holds others' fields"
     return ""
 

@@ -34,32 +34,48 @@ def warning(text: str) -> str:
 
 
 def about_edit(subject: Subject, drift: Drift) -> list[str]:
-    app, name = subject.tracked.app, clip(subject.tracked.app_name, 50)
-    if app is None:
-        revert = "a sync will revert it, at once if self-heal is on"
-    else:
-        revert = (
-            "self-heal will revert it at once" if app.self_heal else "the next sync will revert it (self-heal is off)"
-        )
     handed = [change for change in drift.fresh if not change.held]
-    lines = [f"recorded {listing(handed)}. Argo CD shows {name} as OutOfSync, and {revert}."] if handed else []
+    outcome = f"Argo CD shows {clip(subject.tracked.app_name, 50)} as OutOfSync, and {_revert(subject)}."
+    lines = [f"recorded {listing(handed)}. {outcome}"] if handed else []
     if len(handed) < len(drift.fresh):
-        groups: dict[tuple[str, bool], list[Change]] = {}
-        for change in drift.fresh:
-            if change.held:
-                groups.setdefault((change.held, change.declared or hazards.is_swept(subject, change)), []).append(
-                    change
-                )
-        for (reason, reverts), changes in list(groups.items())[:4]:
-            outcome = "A sync will leave it."
-            if reason == holds.AUDIT:
-                outcome = "Argo CD behaves as before."
-            elif reverts:
-                outcome = f"Git declares it, so {revert}." if changes[0].declared else "Any sync will overwrite it."
-            lines.append(f"recorded {listing(changes, width=70)} and held it ({clip(reason, 70)}). {outcome}")
+        lines += _about_held(subject, [change for change in drift.fresh if change.held], "recorded {} and held it")
     if drift.dropped:
         lines.append(f"the record has no room to list {drift.dropped.count} changes. Argo CD was not given them.")
     return [warning(line) for line in lines]
+
+
+def about_withdrawn(subject: Subject, drift: Drift) -> list[str]:
+    """Corrects an earlier warning, which said that a sync would revert what this write makes it hold."""
+    if subject.stored is None:
+        return []
+    promised = {change.path for change in subject.stored.changes if not change.held}
+    promised -= {change.path for change in drift.fresh}
+    withdrawn = [change for change in drift.changes if change.held and change.path in promised]
+    return [warning(line) for line in _about_held(subject, withdrawn, "now holds {}")]
+
+
+def _revert(subject: Subject) -> str:
+    app = subject.tracked.app
+    if app is None:
+        return "a sync will revert it, at once if self-heal is on"
+    return "self-heal will revert it at once" if app.self_heal else "the next sync will revert it (self-heal is off)"
+
+
+def _about_held(subject: Subject, held: list[Change], opening: str) -> list[str]:
+    groups: dict[tuple[str, bool], list[Change]] = {}
+    for change in held:
+        groups.setdefault((change.held, change.declared or hazards.is_swept(subject, change)), []).append(change)
+    lines = []
+    for (reason, reverts), changes in list(groups.items())[:4]:
+        outcome = "A sync will leave it."
+        if reason == holds.AUDIT:
+            outcome = "Argo CD behaves as before."
+        elif reverts and changes[0].declared:
+            outcome = f"Git declares it, so {_revert(subject)}."
+        elif reverts:
+            outcome = "Any sync will overwrite it."
+        lines.append(f"{opening.format(listing(changes, width=70))} ({clip(reason, 70)}). {outcome}")
+    return lines
 
 
 def denial(subject: Subject, changes: Sequence[Change] | None) -> str:

@@ -82,6 +82,8 @@ def _stamp(verdict: Verdict, review: Review, result: Assessment, subject: Subjec
         verdict.record = written(verdict.patch, names.RECORD)
     elif result.edit and not drift:
         verdict.warnings = [messages.warning("this undoes the recorded drift, and no manual change is left.")]
+    if is_manual and not is_denied:
+        verdict.warnings += messages.about_withdrawn(subject, drift)
     if verdict.entry and drift.changes:
         reasons = {change.path: change.held for change in drift.changes}
         for change in verdict.entry.changes:
