@@ -13,14 +13,14 @@ import yaml
 
 from loadtest.output import table
 from loadtest.peers import start_peer
-from loadtest.workloads import add_app, create_synced, sized_deployment
+from loadtest.workloads import add_app, create_synced, sized_deployment, sized_widget
 from tests.sandbox import manifests
 from tests.sandbox.api import PATCH_TYPES, reference
-from tests.sandbox.objects import config_map, with_env
+from tests.sandbox.objects import DEFINITIONS, config_map, with_env
 from tests.sandbox.other_webhook import registered
 from tests.sandbox.sandbox import sandbox
 
-ROUNDS, EDITS, CONTROLLER_WRITES = 5, 20, 200
+ROUNDS, EDITS, CONTROLLER_WRITES = 8, 12, 60
 # People don't edit back to back, so each edit's history is written before the next begins.
 PAUSE = 0.12
 _ADMISSION = "admissionregistration.k8s.io/v1"
@@ -53,9 +53,9 @@ class Writer:
         self._connection = http.client.HTTPSConnection(box.kubernetes.url.removeprefix("https://"), context=context)
         self._client, self._manager = client, manager
 
-    def time(self, manifest, patch, status=200):
-        headers = {"Authorization": f"Bearer {self._client.token}", "Content-Type": PATCH_TYPES["strategic"]}
-        path, body = f"{self._client.path(manifest)}?fieldManager={self._manager}", json.dumps(patch)
+    def time(self, manifest, patch, status=200, style="strategic", subresource=""):
+        headers = {"Authorization": f"Bearer {self._client.token}", "Content-Type": PATCH_TYPES[style]}
+        path, body = f"{self._client.path(manifest)}{subresource}?fieldManager={self._manager}", json.dumps(patch)
         started = time.perf_counter()
         self._connection.request("PATCH", path, body, headers)
         response = self._connection.getresponse()
@@ -91,7 +91,10 @@ def main(_):
         fresh = iter(
             create_synced(box, "shop", (sized_deployment(f"web{n}", "medium") for n in range(3 * ROUNDS * EDITS)))
         )
-        (busy,) = create_synced(box, "shop", [sized_deployment("busy", "medium")])
+        box.kubernetes.define(*DEFINITIONS)
+        busy, settings, custom = create_synced(
+            box, "shop", [sized_deployment("busy", "medium"), config_map("busy"), sized_widget("busy")]
+        )
         (strict,) = create_synced(box, "strict", [sized_deployment("web", "medium")])
         operator = box.kubernetes.service_account("shop", "operator")
         box.driftstamp.start()
@@ -108,25 +111,35 @@ def main(_):
             "ValidatingAdmissionPolicy": lambda: present(box, [_POLICY, _BINDING]),
         }
         person, controller = Writer(box, box.kubernetes.alice, "kubectl-set"), Writer(box, operator, "operator")
+        controller_writes = {
+            "Deployment": lambda n: controller.time(busy, with_env("HASH", str(n))),
+            "Its status": lambda n: controller.time(busy, {"status": {"replicas": n}}, subresource="/status"),
+            "ConfigMap": lambda n: controller.time(settings, {"data": {"hash": str(n)}}),
+            "Custom resource": lambda n: controller.time(custom, {"spec": {"size": str(n)}}, style="merge"),
+        }
         samples, counter = defaultdict(list), itertools.count()
         for _, (name, setup) in itertools.product(range(ROUNDS), setups.items()):
             with setup():
                 for _ in range(EDITS * (name in ("no webhook", "driftstamp", "OPA, fields.rego"))):
-                    samples[name, "edit"].append(person.time(next(fresh), with_env("DEBUG")))
+                    samples[name, "Edit"].append(person.time(next(fresh), with_env("DEBUG")))
                     time.sleep(PAUSE)
                 for _ in range(CONTROLLER_WRITES * (name in ("no webhook", "driftstamp") or "false" in name)):
-                    samples[name, "controller"].append(controller.time(busy, with_env("HASH", str(next(counter)))))
+                    for target, write in controller_writes.items():
+                        samples[name, target].append(write(next(counter)))
                 for _ in range(EDITS * (name in ("driftstamp", "ValidatingAdmissionPolicy"))):
-                    samples[name, "denial"].append(person.time(strict, with_env("DEBUG"), 403))
+                    samples[name, "Denial"].append(person.time(strict, with_env("DEBUG"), 403))
                     time.sleep(PAUSE)
-    writes = ("edit", "controller", "denial")
+    _report("A person's write, in median ms", samples, ("Edit", "Denial"))
+    _report("A controller's write, in median ms", samples, controller_writes)
+
+
+def _report(title, samples, writes):
+    names = dict.fromkeys(name for name, write in samples if write in writes)
     rows = [
-        [name, *(f"{statistics.median(samples[name, w]):.2f}" if samples[name, w] else "" for w in writes)]
-        for name in setups
+        [name, *(f"{statistics.median(samples[name, w]):.2f}" if (name, w) in samples else "" for w in writes)]
+        for name in names
     ]
-    table(
-        "Median ms through the API server", ["In the path", "A person's edit", "A controller's write", "A denial"], rows
-    )
+    table(title, ["In the path", *writes], rows)
 
 
 def _count_calls(box, operator, strict):

@@ -1,9 +1,11 @@
 """The command line's habits, filters and failures."""
 
+import base64
 import json
 import os
 import pty
 import subprocess
+import sys
 
 import pytest
 import yaml
@@ -46,6 +48,50 @@ def test_filters(box, app):
     environment = box.driftstamp.environment(box.kubernetes.admin)
     plugin = run(["kubectl", "driftstamp", "list", "--context", "sandbox", "-n", app.namespace], env=environment)
     assert f"deployment/web {app.name} {ALICE} surfaced" in " ".join(plugin.stdout.split())
+
+
+@pytest.mark.parametrize("method", ["certificate", "exec", "tokenFile"])
+def test_ways_of_signing_in(box, app, alice, tmp_path, method):
+    def inline(file):
+        return base64.b64encode((box.home / file).read_bytes()).decode()
+
+    version = "client.authentication.k8s.io/v1"
+    credential = {"apiVersion": version, "kind": "ExecCredential", "status": {"token": alice.token}}
+    (tmp_path / "token").write_text(alice.token + "\n")
+    box.kubernetes.bind("view", {"kind": "User", "name": "kube-apiserver"})
+    config = json.loads(alice.kubeconfig.read_text())
+    config["clusters"][0]["cluster"] = {"server": box.kubernetes.url, "certificate-authority-data": inline("ca.crt")}
+    config["users"][0]["user"] = {
+        "certificate": {"client-certificate-data": inline("client.crt"), "client-key-data": inline("client.key")},
+        "exec": {"exec": {"apiVersion": version, "command": "echo", "args": [json.dumps(credential)]}},
+        "tokenFile": {"tokenFile": "token"},
+    }[method]
+    (tmp_path / "config").write_text(json.dumps(config))
+    show = ("show", "--kubeconfig", tmp_path / "config", "-n", app.namespace, "deploy/web")
+    done = run([sys.executable, "-X", "importtime", COMMAND, *show])
+    assert "DEBUG" in done.stdout
+    assert "kubernetes_asyncio.config" in done.stderr
+    assert "kubernetes_asyncio.client.models" not in done.stderr
+
+
+# Only the folder that a kubelet would mount is another.
+_IN_POD = """import pathlib, sys
+from webhook.cluster import kubeconfig
+folder = pathlib.Path(sys.argv.pop(1))
+vars(kubeconfig.config.incluster_config).update(
+    SERVICE_TOKEN_FILENAME=str(folder / "token"), SERVICE_CERT_FILENAME=str(folder / "ca.crt"))
+kubeconfig._POD_NAMESPACE = folder / "namespace"
+from webhook.cli.main import main
+main()"""
+
+
+def test_a_pod_uses_its_service_account_and_namespace(box, app, tmp_path):
+    (tmp_path / "token").write_text(box.driftstamp.account.token)
+    (tmp_path / "ca.crt").write_bytes(box.kubernetes.ca_file.read_bytes())
+    (tmp_path / "namespace").write_text(app.namespace)
+    host, port = box.kubernetes.url.removeprefix("https://").split(":")
+    pod = {"KUBERNETES_SERVICE_HOST": host, "KUBERNETES_SERVICE_PORT": port, "KUBECONFIG": "", "HOME": str(tmp_path)}
+    assert "DEBUG" in run([sys.executable, "-c", _IN_POD, tmp_path, "show", "deploy/web"], env=os.environ | pod).stdout
 
 
 def in_terminal(box, *arguments, **variables):

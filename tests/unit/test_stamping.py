@@ -10,6 +10,7 @@ from tests.unit import strategies
 from tests.unit.reviews import NOW, POLICY, admit, edited, facts, list_keys, review, synced
 from webhook.decisions import recorder
 from webhook.decisions.guard import guard
+from webhook.decisions.patch import holds_in, set_stamp
 from webhook.fields.diff import diff
 from webhook.fields.paths import spell
 from webhook.model.errors import InputError
@@ -159,3 +160,21 @@ def test_a_damaged_record_never_stops_the_next_edit_being_recorded(data):
 def test_noise_is_no_review(body):
     with pytest.raises(InputError):
         parse_review(body)
+
+
+@pytest.mark.parametrize(
+    ("before", "wanted", "stored", "holds"),
+    [
+        ("old", "new", "new", True),
+        ("old", "new", "old", False),
+        ("old", None, None, True),
+        ("old", None, "old", False),
+        (None, "new", None, False),
+        ("old", "old", "old", True),
+    ],
+)
+def test_a_direct_write_notices_that_a_webhook_undid_it(before, wanted, stored, holds):
+    def having(text):
+        return Resource.from_json({"metadata": {"annotations": {RECORD: text}} if text else {}})
+
+    assert holds_in(set_stamp(having(before), {RECORD: wanted}, labelled=True), having(stored)) == holds
