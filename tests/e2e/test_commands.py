@@ -14,7 +14,16 @@ from tests.e2e.waiting import history
 from tests.sandbox.api import reference, run
 from tests.sandbox.driftstamp import COMMAND
 from tests.sandbox.kubernetes import ALICE, BOB, CAROL
-from tests.sandbox.objects import CONTAINER, config_map, deployment, with_env
+from tests.sandbox.objects import (
+    CONTAINER,
+    LAST_APPLIED,
+    annotated,
+    annotations,
+    config_map,
+    deployment,
+    is_clean,
+    with_env,
+)
 from tests.sandbox.processes import wait
 
 HOSTILE = "\x1b]0;owned\x07\x9b31m\u202e"
@@ -74,13 +83,41 @@ def test_ways_of_signing_in(box, app, alice, tmp_path, method):
     assert "kubernetes_asyncio.client.models" not in done.stderr
 
 
+def test_a_kubeconfig_that_impersonates_is_honoured(box, alice, tmp_path):
+    config = json.loads(alice.kubeconfig.read_text())
+    config["users"][0]["user"] |= {"as": "reader", "as-groups": ["guests", "system:nodes"]}
+    (tmp_path / "config").write_text(json.dumps(config))
+    flags = ("--kubeconfig", tmp_path / "config")
+    told = json.loads(box.driftstamp.command("explain", *flags, "-ojson").stdout)
+    assert (told["user"], told["rule"]) == ("reader", "built-in identities.controllers.groups")
+
+
+def test_a_closed_pipe_is_neither_drift_nor_success(box, app):
+    reader, writer = os.pipe()
+    os.close(reader)
+    environment = box.driftstamp.environment(box.kubernetes.admin)
+    with os.fdopen(writer) as closed:
+        done = subprocess.run(
+            [COMMAND, "list", "-n", app.namespace], stdout=closed, stderr=subprocess.PIPE, env=environment
+        )
+    assert (done.returncode, done.stderr) == (141, b"")
+
+
+def test_cleanup_finishes_what_an_interrupted_run_left(box, new_app, alice):
+    app = new_app(mode="off").deploy(config_map("settings"))
+    rewritten = annotated({LAST_APPLIED: annotations(app["settings"])[LAST_APPLIED] + " "})
+    assert not is_clean(alice.patch(app.git["settings"], rewritten, fieldManager="driftstamp"))
+    box.driftstamp.command("cleanup", "-n", app.namespace, "--yes")
+    assert is_clean(app["settings"])
+
+
 # Only the folder that a kubelet would mount is another.
 _IN_POD = """import pathlib, sys
-from webhook.cluster import kubeconfig
+from webhook.cluster import access
 folder = pathlib.Path(sys.argv.pop(1))
-vars(kubeconfig.config.incluster_config).update(
+vars(access.config.incluster_config).update(
     SERVICE_TOKEN_FILENAME=str(folder / "token"), SERVICE_CERT_FILENAME=str(folder / "ca.crt"))
-kubeconfig._POD_NAMESPACE = folder / "namespace"
+access._POD_NAMESPACE = folder / "namespace"
 from webhook.cli.main import main
 main()"""
 

@@ -12,13 +12,24 @@ from webhook.model import names
 from webhook.model.entry import Target
 from webhook.model.resource import Resource
 
+_LAST_APPLIED = (*names.ANNOTATIONS, "f:" + names.LAST_APPLIED)
+
+
+def _is_marked(resource: Resource) -> bool:
+    return (
+        names.DRIFTED_LABEL in resource.labels
+        or any(name in resource.annotations for name in names.OWN_ANNOTATIONS)
+        # A run that was interrupted between its two writes is still listed as an owner.
+        or any(entry.manager == names.OWN_MANAGER and entry.claims(_LAST_APPLIED) for entry in resource.managers)
+    )
+
 
 async def cleanup(session: Session) -> int:
     options, jobs = session.options, []
 
     # Copies on ReplicaSets have no label, so every object's metadata is read.
     def visit(kind: Kind, resource: Resource) -> None:
-        if names.DRIFTED_LABEL in resource.labels or resource.annotations.keys() & names.OWN_ANNOTATIONS:
+        if _is_marked(resource):
             terminal.line(place(Target.of(resource)))
             jobs.append(Job(kind, resource.detached(), Request("cleanup")))
 

@@ -15,7 +15,7 @@ from webhook.cli.options import FILE, Options
 from webhook.model.errors import InputError
 from webhook.model.text import printable
 
-ERROR_EXIT = 2
+ERROR_EXIT, CLOSED_PIPE_EXIT = 2, 141
 
 _target = click.argument("target", metavar="KIND/NAME")
 _optional_target = click.argument("target", metavar="[KIND/NAME]", required=False)
@@ -27,7 +27,12 @@ def _run(work: str, flags: dict[str, Any]) -> None:
 
     module, function = work.split(".")
     shared = {name: flags.pop(name) for name in list(flags) if name in Options.__dataclass_fields__}
-    sys.exit(run(getattr(import_module(f"webhook.cli.{module}"), function), Options(**shared), flags))
+    try:
+        sys.exit(run(getattr(import_module(f"webhook.cli.{module}"), function), Options(**shared), flags))
+    except BrokenPipeError:
+        # click would exit with 1, which means drift. This is what a shell reports for kubectl.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(CLOSED_PIPE_EXIT)
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -210,9 +215,6 @@ def main() -> None:
         click.echo(error.format_message())
     except click.Abort:
         sys.exit(130)
-    except BrokenPipeError:
-        # The reader has what it wanted, as `head` does.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except Exception as error:
         if os.environ.get("DRIFTSTAMP_DEBUG"):
             raise

@@ -10,7 +10,7 @@ import msgspec
 import orjson
 from msgspec import Raw, Struct, field
 
-from webhook.cluster.kubeconfig import connection_pool, load_access
+from webhook.cluster.access import open_access
 from webhook.model import names
 from webhook.model.errors import InputError
 
@@ -64,12 +64,12 @@ class Cluster:
         self.namespace = "default"
 
     async def __aenter__(self) -> Self:
-        self._access, self.namespace = await load_access(self._kubeconfig, self._context)
-        self._pool: aiohttp.ClientSession = connection_pool(self._access)
+        self._access = await open_access(self._kubeconfig, self._context)
+        self.namespace = self._access.namespace
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self._pool.close()
+        await self._access.pool.close()
 
     async def request(
         self,
@@ -136,15 +136,15 @@ class Cluster:
     async def _open(
         self, method: str, path: str, params: Params | None, headers: dict[str, str], body: Any, seconds: float
     ) -> AsyncIterator[aiohttp.ClientResponse]:
-        settings = self._access
+        settings = self._access.configuration
         if token := await settings.get_api_key_with_prefix("BearerToken"):
             headers["Authorization"] = token.strip()
         try:
-            async with self._pool.request(
+            async with self._access.pool.request(
                 method,
                 settings.host.rstrip("/") + path,
                 params=params,
-                headers=headers,
+                headers=[*headers.items(), *self._access.impersonation],
                 data=None if body is None else msgspec.json.encode(body),
                 timeout=aiohttp.ClientTimeout(total=seconds, sock_connect=10),
                 proxy=settings.proxy,
@@ -152,7 +152,9 @@ class Cluster:
             ) as reply:
                 if reply.status == 401:
                     # The token may have been rotated. The caller's next try uses the new one.
-                    settings.api_key = (await load_access(self._kubeconfig, self._context))[0].api_key
+                    renewed = await open_access(self._kubeconfig, self._context)
+                    settings.api_key = renewed.configuration.api_key
+                    await renewed.pool.close()
                 if reply.status >= 300:
                     raise ApiError(reply.status, _message(reply.status, await reply.read()))
                 yield reply

@@ -1,62 +1,98 @@
-"""Finding a cluster and its credentials as kubectl does, and then as a Pod does."""
+"""The cluster and user that kubectl would take from some files.
 
-import asyncio
-import os
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
-from importlib.util import find_spec, module_from_spec
+The client library would take the last file's current context, and quotes credentials in its errors.
+"""
+
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
+import msgspec
 import yaml
+from msgspec import Struct
 
+from webhook.fields.document import Json
 from webhook.model.errors import InputError
 
-_POD_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
+_FILE_KEYS = frozenset({"certificate-authority", "client-certificate", "client-key", "tokenFile"})
 
 
-@contextmanager
-def _hollow(*packages: str) -> Iterator[None]:
-    """Inside, a module of one of these packages can be imported without running the package's `__init__`."""
-    missing = [package for package in packages if package not in sys.modules]
-    for package in missing:
-        if spec := find_spec(package):
-            sys.modules[package] = module_from_spec(spec)
-    yield
-    for package in missing:
-        sys.modules.pop(package, None)
+class _Context(Struct):
+    cluster: str | None = None
+    user: str | None = None
+    namespace: str | None = None
 
 
-# The whole client has a generated class for each API type, and none is used. It would double the time to start.
-with _hollow("kubernetes_asyncio", "kubernetes_asyncio.client", "urllib3"):
-    from kubernetes_asyncio.client.configuration import Configuration
-    from kubernetes_asyncio.client.rest import RESTClientObject
-
-    vars(sys.modules["kubernetes_asyncio.client"]).update(Configuration=Configuration, ApiClient=None)
-    from kubernetes_asyncio import config
+class _Entry(Struct):
+    name: str
+    cluster: Json | None = None
+    user: Json | None = None
+    context: _Context | None = None
 
 
-async def load_access(kubeconfig: str | None, context: str | None) -> tuple[Any, str]:
-    """The address and credentials, and the namespace that they default to."""
-    access = Configuration()
-    file = kubeconfig or os.environ.get("KUBECONFIG") or str(Path.home() / ".kube" / "config")
-    in_pod = "KUBERNETES_SERVICE_HOST" in os.environ and not kubeconfig
-    has_file = any(map(os.path.isfile, file.split(os.pathsep)))
-    if not (has_file or in_pod):
-        raise InputError(f"there is no kubeconfig at {file}")
+class _File(Struct, rename="kebab"):
+    current_context: str | None = None
+    clusters: list[_Entry] | None = None
+    users: list[_Entry] | None = None
+    contexts: list[_Entry] | None = None
+
+
+class Selection(NamedTuple):
+    """Empty values are left out, and the paths of files are absolute."""
+
+    cluster: Json
+    user: Json
+    namespace: str
+    # Where a credential plugin with a relative path is.
+    user_folder: Path
+
+
+_T = TypeVar("_T")
+
+
+def select(paths: list[Path], context_name: str | None) -> Selection:
+    """The first file that has a name, or a current context, wins."""
+    files = {path: _read(path) for path in paths}
+
+    def first(section: str, name: str | None) -> tuple[_Entry | None, Path]:
+        for path, file in files.items():
+            for entry in getattr(file, section) or ():
+                if entry.name == name:
+                    return entry, path.absolute().parent
+        return None, Path()
+
+    name = context_name or next((file.current_context for file in files.values() if file.current_context), None)
+    entry, _ = first("contexts", name)
+    if entry is None or entry.context is None:
+        raise InputError(f"it has no context called {name!r}" if name else "it has no current context; pass --context")
+    context = entry.context
+    cluster, cluster_folder = first("clusters", context.cluster)
+    if not (cluster and cluster.cluster and cluster.cluster.get("server")):
+        raise InputError(f"it has no server for the cluster {context.cluster!r}")
+    user, user_folder = first("users", context.user)
+    return Selection(
+        _tidy(cluster.cluster, cluster_folder),
+        _tidy(user.user if user else None, user_folder),
+        context.namespace or "default",
+        user_folder,
+    )
+
+
+def read_as(value: Any, shape: type[_T], place: str) -> _T:
+    """The error names a place and a type, and never a value."""
     try:
-        if has_file:
-            loader = await config.load_kube_config(file, context, access, persist_config=False)
-            return access, (loader.current_context or {})["context"].get("namespace") or "default"
-        config.load_incluster_config(access)
-        return access, (await asyncio.to_thread(_POD_NAMESPACE.read_text)).strip()
-    except (config.ConfigException, yaml.YAMLError, OSError, ValueError, TypeError, AttributeError) as error:
-        # A YAML error quotes the line, which may hold a token.
-        cause = "it is not YAML" if isinstance(error, yaml.YAMLError) else str(error)
-        raise InputError(f"can't use {file if has_file else 'the service account'}: {cause}") from None
+        return msgspec.convert(value, shape)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{place}: {error}") from None
 
 
-def connection_pool(access: Any) -> Any:
-    """An aiohttp session with the cluster's CA and the client's certificate."""
-    return RESTClientObject(access).pool_manager
+def _read(path: Path) -> _File:
+    try:
+        return read_as(yaml.load(path.read_bytes(), yaml.CSafeLoader) or {}, _File, path.name)
+    except yaml.YAMLError:
+        # The error quotes the line, which may hold a token.
+        raise InputError(f"{path.name} is not YAML") from None
+
+
+def _tidy(fields: Json | None, folder: Path) -> Json:
+    given = {name: value for name, value in (fields or {}).items() if value}
+    return given | {name: str(folder / given[name]) for name in given.keys() & _FILE_KEYS}
