@@ -17,6 +17,7 @@ from tests.sandbox.objects import (
     deployment,
     in_container,
     is_clean,
+    pod_template,
     role,
     secret,
     service,
@@ -103,6 +104,24 @@ def test_b_removal_from_git(new_app, alice):
     assert_settles(app)
     assert app["keyed"]["data"] == {"a": "1"}
     assert all(is_clean(app[name]) for name in app.git)
+
+
+def test_zero_values_in_git_cause_no_false_drift(new_app):
+    def pod(name, **fields):
+        manifest = deployment(name, template=pod_template(name, imagePullPolicy="", stdin=False))
+        manifest["spec"]["template"]["spec"] |= fields
+        return manifest
+
+    app = new_app("client-ssd").deploy(
+        service("address", clusterIP=""),
+        service("port", type="NodePort", ports=[{"port": 80, "nodePort": 0}]),
+        pod("defaults", dnsPolicy="", hostNetwork=False),
+        pod("dropped", automountServiceAccountToken=False),
+        config_map("empty", a="", b="1"),
+    )
+    assert not app.refresh()
+    app.commit(pod("dropped"), config_map("empty", b="1")).wait_for("OutOfSync")
+    assert app.refresh() == {"dropped", "empty"}
 
 
 @pytest.mark.parametrize("webhook", ["surface", "off"])

@@ -84,7 +84,7 @@ def _lacking(
         if node is not None and not isinstance(before, dict | list):
             continue
         here = (*path, step)
-        if before is None or is_empty(before) or _came_as_string_data(subject, desired, here):
+        if _is_placeholder(before, now) or _came_as_string_data(subject, desired, here):
             continue
         if node or (node is None and (here == (names.METADATA,) or here in (names.ANNOTATIONS, names.LABELS))):
             yield from _lacking(manifest, before, now, node or {}, here, subject)
@@ -93,6 +93,11 @@ def _lacking(
         elif isinstance(before, dict) and subject.shape.unit((*here, "f:")) != here:
             # Git has emptied the map. An atomic one needs no help: the dry run replaces it whole.
             yield from _lacking(manifest, before, now, {}, here, subject)
+
+
+def _is_placeholder(applied: Any, live: Any) -> bool:
+    """Argo CD leaves a zero value such as `clusterIP: ""` out of its dry run, and the cluster fills it in."""
+    return applied is None or is_empty(applied) or not (applied or same(applied, live))
 
 
 def _came_as_string_data(subject: Subject, desired: FieldSet, path: Path) -> bool:
