@@ -40,15 +40,26 @@ def test_a_scale_is_recorded_on_the_parent(box, new_app, alice, sync_mode):
 
 @pytest.mark.parametrize("sync_mode", ["client", "server"])
 def test_a_burst_of_scales_is_recorded_from_its_start(box, new_app, alice, sync_mode):
-    app = new_app(sync_mode).deploy(deployment("web", replicas=2), deployment("back", replicas=2))
-    for name, counts in (("web", (3, 4, 5)), ("back", (3, 4, 2))):
+    bursts = {"up": (3, 4, 5), "dip": (5, 0, 4, 5), "back": (3, 4, 2), "bounce": (0, 2)}
+    app = new_app(sync_mode).deploy(*(deployment(name, replicas=2) for name in bursts), deployment("undeclared"))
+    bursts["undeclared"] = (3, 4, 1)
+    for name, counts in bursts.items():
         for count in counts:
             alice.patch(app.git[name], {"spec": {"replicas": count}}, subresource="/scale")
-    history(box, app.namespace, 6)
+    history(box, app.namespace, 15)
     drained(box)
-    change = changes(app["web"])["spec.replicas"]
-    assert (change["old"], change["new"], change["declared"]) == (2, 5, True)
-    assert is_clean(app["back"])
+    for name in ("up", "dip"):
+        change = changes(app[name])["spec.replicas"]
+        assert (change["old"], change["new"], change["declared"]) == (2, 5, True)
+    assert not [name for name in ("back", "bounce", "undeclared") if not is_clean(app[name])]
+
+
+def test_a_controllers_scale_to_zero_is_no_part_of_a_burst(new_app, alice, operator):
+    app = new_app().deploy(deployment("web"))
+    operator.patch(app.git["web"], {"spec": {"replicas": 0}}, subresource="/scale")
+    alice.patch(app.git["web"], {"spec": {"replicas": 1}}, subresource="/scale")
+    change = wait("the record", lambda: changes(app["web"]))["spec.replicas"]
+    assert (change["old"], change["new"]) == (0, 1)
 
 
 def test_a_custom_kind_needs_its_right(box, new_app, alice, reinstall):

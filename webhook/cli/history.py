@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import msgspec
-from msgspec import Struct
 
 from webhook.cli import saved, terminal
 from webhook.cli.audit_log import read_audit_log
@@ -19,16 +18,6 @@ from webhook.model.errors import InputError
 from webhook.model.text import clip
 
 Named = tuple[str, Entry]
-
-
-class _Metadata(Struct):
-    name: str
-    resourceVersion: str
-
-
-class _ManualEdit(Struct):
-    metadata: _Metadata
-    spec: Entry
 
 
 def _is_wanted(entry: Entry, filters: Filters, namespace: str) -> bool:
@@ -52,7 +41,7 @@ async def stored_entries(session: Session, target: str | None = None) -> list[Na
     if namespace:
         selectors.append(f"driftstamp.dev/namespace={namespace}")
     wanted_kinds = {(kind.group, kind.kind) for kind in kinds}
-    cluster, decode, found = await session.cluster(), msgspec.json.Decoder(_ManualEdit).decode, []
+    cluster, decode, found = await session.cluster(), msgspec.json.Decoder(manual_edits.ManualEdit).decode, []
     items = cluster.items(manual_edits.collection(options.install_namespace), {"labelSelector": ",".join(selectors)})
     try:
         with terminal.progress("entries") as count:

@@ -13,7 +13,6 @@ from webhook.cluster.work_queue import WorkQueue
 from webhook.decisions import notices, scale
 from webhook.decisions.facts import Facts
 from webhook.decisions.policy import Policy
-from webhook.decisions.requests import Request
 from webhook.decisions.verdict import Verdict
 from webhook.model.entry import Entry
 from webhook.model.record import encode
@@ -40,7 +39,7 @@ class _Job:
     scale: Review | None
     seen: float
     is_trusted: bool
-    request: Request | None = None
+    committed: scales.CommittedScale | None = None
     was_sent: bool = False
 
 
@@ -111,10 +110,7 @@ class History:
         if versions is None:
             return False
         if job.scale:
-            judged = await scales.judge_committed(
-                self._cluster, job.scale, versions, self._policy, self._facts, job.seen
-            )
-            entry, job.request = judged or (None, None)
+            entry, job.committed = scales.judge_committed(job.scale, versions, self._policy, self._facts, job.seen)
         job.entry = entry if entry and commits.confirm(entry, job.record, versions) else None
         return True
 
@@ -131,9 +127,6 @@ class History:
 
     async def _publish(self, job: _Job, entry: Entry) -> None:
         name = manual_edits.name_of(entry)
-        if job.request:
-            await self._extra("scale", scales.record_on_parent(self._cluster, entry.target, job.request))
-            job.request = None
         is_retry, job.was_sent = job.was_sent, True
         try:
             path = manual_edits.collection(self._policy.settings.namespace)
@@ -143,6 +136,10 @@ class History:
                 raise
             if not is_retry:
                 return
+        if job.committed:
+            # After the entry is stored, since the next scale may look for it.
+            await self._extra("scale", job.committed.record_on_parent(self._cluster, self._policy, self._facts))
+            job.committed = None
         if entry.action in _ON_OBJECT:
             await self._extra("event", events.announce(self._cluster, entry, name))
         log.info("manual change", entry=name, **notices.brief(entry))

@@ -4,6 +4,7 @@ import hashlib
 import heapq
 import re
 import time
+from collections.abc import AsyncIterator
 
 import msgspec
 from msgspec import Struct
@@ -11,7 +12,7 @@ from msgspec import Struct
 from webhook.cluster.client import ApiError, Cluster, api_path
 from webhook.fields.document import Json
 from webhook.model import names
-from webhook.model.entry import Entry
+from webhook.model.entry import Action, Entry, Target
 from webhook.model.settings import Settings
 from webhook.model.shrink import shrink
 from webhook.model.times import duration, seconds_at
@@ -30,6 +31,10 @@ class _Metadata(Struct):
 
 class _Header(Struct):
     metadata: _Metadata
+
+
+class ManualEdit(_Header):
+    spec: Entry
 
 
 def collection(namespace: str, name: str = "") -> str:
@@ -73,6 +78,15 @@ def manifest(entry: Entry, name: str) -> Json:
         "metadata": {"name": name, "labels": {key: label_value(value) for key, value in labels.items() if value}},
         "spec": spec,
     }
+
+
+async def about(cluster: Cluster, namespace: str, target: Target, action: Action) -> AsyncIterator[Entry]:
+    labels = {"action": action, "name": label_value(target.name), "namespace": target.home}
+    selector = ",".join(f"driftstamp.dev/{key}={value}" for key, value in labels.items() if value)
+    async for raw in cluster.items(collection(namespace), {"labelSelector": selector}):
+        entry = msgspec.json.decode(raw, type=ManualEdit).spec
+        if entry.target.uid == target.uid:
+            yield entry
 
 
 async def delete(cluster: Cluster, path: str) -> None:

@@ -21,7 +21,7 @@ from webhook.model.text import clip, printable
 from webhook.model.times import seconds_at, timestamp
 
 # Scales this close together may be recorded out of order.
-_BURST_SECONDS = 5
+BURST_SECONDS = 5
 _LONGEST_MANAGER = 100  # the API server allows 128 bytes
 
 
@@ -82,7 +82,7 @@ def carry_out(request: Request, subject: Subject, user: str, policy: Policy, tim
 def _add_scale(subject: Subject, drift: Drift, scale: Change) -> list[Change]:
     if not scale.shows_in(subject.new.content):
         return []
-    recently = timestamp(seconds_at(scale.time) - _BURST_SECONDS)
+    recently = timestamp(seconds_at(scale.time) - BURST_SECONDS)
     for earlier in subject.stored.changes if subject.stored else ():
         if earlier.path == scale.path and (same(earlier.new, scale.old) or earlier.time >= recently):
             scale.op, scale.old, scale.declared = earlier.op, earlier.old, earlier.declared
