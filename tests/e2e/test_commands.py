@@ -4,6 +4,7 @@ import base64
 import json
 import os
 import pty
+import signal
 import subprocess
 import sys
 
@@ -101,6 +102,21 @@ def test_a_closed_pipe_is_neither_drift_nor_success(box, app):
             [COMMAND, "list", "-n", app.namespace], stdout=closed, stderr=subprocess.PIPE, env=environment
         )
     assert (done.returncode, done.stderr) == (141, b"")
+
+
+def test_one_interrupt_ends_a_question(box, app):
+    ours, theirs = pty.openpty()
+    environment = box.driftstamp.environment(box.kubernetes.admin)
+    argv = [COMMAND, "cleanup", "-n", app.namespace]
+    with subprocess.Popen(argv, stdin=theirs, stderr=subprocess.PIPE, env=environment) as process:
+        try:
+            assert b"Remove the stamps" in process.stderr.read1()
+            process.send_signal(signal.SIGINT)
+            assert process.wait(10) == -signal.SIGINT
+        finally:
+            process.kill()
+            os.close(ours)
+            os.close(theirs)
 
 
 def test_cleanup_finishes_what_an_interrupted_run_left(box, new_app, alice):

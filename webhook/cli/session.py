@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import signal
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from typing import Any
@@ -112,6 +113,8 @@ def run(work: Callable[..., Awaitable[int]], options: Options, arguments: dict[s
 
     # Libraries and the caches log for the server's sake. Here each failure is told once, on one line.
     logging.disable()
+    # asyncio would put off an interrupt until the next await, which at a question or in a long file is too late.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     try:
         return uvloop.run(in_session())
     except ApiError as error:

@@ -14,7 +14,7 @@ from urllib.parse import quote
 import aiohttp
 from msgspec import Struct, field
 
-from webhook.cluster.kubeconfig import Selection, read_as, select
+from webhook.cluster.kubeconfig import Selection, existing, read_as, select
 from webhook.cluster.plugin import run_plugin
 from webhook.fields.document import Json
 from webhook.model.errors import InputError
@@ -67,7 +67,7 @@ class Access(NamedTuple):
 async def open_access(kubeconfig: str | None, context: str | None) -> Access:
     """The caller closes the pool."""
     named = kubeconfig or os.environ.get("KUBECONFIG") or "~/.kube/config"
-    files = [file for part in named.split(os.pathsep) if (file := Path(part).expanduser()).is_file()]  # noqa: ASYNC240
+    files = existing(named)
     if not files and (kubeconfig or "KUBERNETES_SERVICE_HOST" not in os.environ):
         raise InputError(f"there is no kubeconfig at {named}")
     configuration = Configuration()

@@ -3,6 +3,7 @@
 The client library would take the last file's current context, and quotes credentials in its errors.
 """
 
+import os
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -47,6 +48,11 @@ class Selection(NamedTuple):
 
 
 _T = TypeVar("_T")
+
+
+def existing(paths: str) -> list[Path]:
+    """Those of a list such as KUBECONFIG that are there. One may be a pipe."""
+    return [path for part in paths.split(os.pathsep) if part and (path := Path(part).expanduser()).exists()]
 
 
 def select(paths: list[Path], context_name: str | None) -> Selection:
