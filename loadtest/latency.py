@@ -1,33 +1,43 @@
-"""What a write costs through the real API server, with and without a webhook in its path."""
+"""What a write costs through the real API server, with and without a webhook in its path.
+
+Each setup has a namespace of its own, and they take turns write by write, so a change in the machine's speed hits all.
+"""
 
 import http.client
-import itertools
 import json
+import random
 import ssl
 import statistics
 import time
 from collections import defaultdict
-from contextlib import contextmanager
-
-import yaml
 
 from loadtest.output import table
 from loadtest.peers import start_peer
 from loadtest.workloads import add_app, create_synced, sized_deployment, sized_widget
-from tests.sandbox import manifests
 from tests.sandbox.api import PATCH_TYPES, reference
+from tests.sandbox.driftstamp import REGISTRATIONS
 from tests.sandbox.objects import DEFINITIONS, config_map, with_env
 from tests.sandbox.other_webhook import registered
 from tests.sandbox.sandbox import sandbox
 
-ROUNDS, EDITS, CONTROLLER_WRITES = 8, 12, 60
+EDITS, CONTROLLER_WRITES = 120, 600
+SETUPS = {
+    "none": "no webhook",
+    "shop": "driftstamp",
+    "hooks": "driftstamp, `rbac.scale: []`",
+    "never": "one match condition, `false`",
+    "opa": "OPA, fields.rego",
+    "strict": "driftstamp",
+    "policy": "ValidatingAdmissionPolicy",
+}
+MODES = {"shop": None, "hooks": None, "strict": "block"}
 # People don't edit back to back, so each edit's history is written before the next begins.
 PAUSE = 0.12
 _ADMISSION = "admissionregistration.k8s.io/v1"
 _POLICY = reference(_ADMISSION, "ValidatingAdmissionPolicy", "deny") | {
     "spec": {
         "matchConstraints": {
-            "namespaceSelector": {"matchLabels": {"driftstamp.dev/mode": "block"}},
+            "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "policy"}},
             "resourceRules": [
                 {"apiGroups": ["apps"], "apiVersions": ["*"], "resources": ["deployments"], "operations": ["UPDATE"]}
             ],
@@ -65,84 +75,96 @@ class Writer:
         return elapsed
 
 
-@contextmanager
-def present(box, objects):
-    for manifest in objects:
-        box.kubernetes.admin.apply(manifest)
+def _set_up(box):
+    admin = box.kubernetes.admin
+    box.argocd.install()
+    box.kubernetes.define(*DEFINITIONS)
+    for namespace in SETUPS:
+        add_app(box, namespace, MODES.get(namespace, "off"))
+    ours = {
+        "matchExpressions": [{"key": "kubernetes.io/metadata.name", "operator": "In", "values": ["shop", "strict"]}]
+    }
+    stamps_only = reference(_ADMISSION, "ValidatingAdmissionPolicy", "driftstamp-stamps-only")
+    admin.patch(stamps_only, {"spec": {"matchConstraints": {"namespaceSelector": ours}}})
+    # The least that any webhook with a match condition costs the API server.
+    never = admin.get(REGISTRATIONS[0])["webhooks"][0] | {
+        "matchConditions": [{"name": "never", "expression": "false"}],
+        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "never"}},
+    }
+    for manifest in (
+        _POLICY,
+        _BINDING,
+        reference(_ADMISSION, "MutatingWebhookConfiguration", "never") | {"webhooks": [never]},
+    ):
+        admin.create(manifest)
+    box.driftstamp.start()
     time.sleep(2)  # policies reload once a second
-    yield
-    for manifest in objects:
-        box.kubernetes.admin.delete(manifest)
-    time.sleep(1.5)
 
 
-def _never_matching(ours):
-    """The least that any webhook with a match condition costs the API server."""
-    registration = next(item for item in ours if item["kind"] == "MutatingWebhookConfiguration")
-    hook = registration["webhooks"][0] | {"matchConditions": [{"name": "never", "expression": "false"}]}
-    return registration | {"webhooks": [hook]}
+def _in_turns(count, namespaces):
+    """Shuffled, so that none always follows another."""
+    shuffle = random.Random(1).sample
+    return ((number, namespace) for number in range(count) for namespace in shuffle(namespaces, len(namespaces)))
+
+
+def _time_people(box):
+    person, samples = Writer(box, box.kubernetes.alice, "kubectl-set"), defaultdict(list)
+    namespaces = ["none", "shop", "opa", "strict", "policy"]
+    targets = {
+        namespace: create_synced(box, namespace, (sized_deployment(f"web{n}", "medium") for n in range(EDITS)))
+        for namespace in namespaces
+    }
+    with registered(box, "opa", start_peer(box, "fields.rego").url + "/", "opa", ["deployments"]):
+        for number, namespace in _in_turns(EDITS, namespaces):
+            column, status = ("Denial", 403) if namespace in ("strict", "policy") else ("Edit", 200)
+            samples[namespace, column].append(person.time(targets[namespace][number], with_env("DEBUG"), status))
+            time.sleep(PAUSE)
+    _report("A person's write, in median ms", samples, ("Edit", "Denial"))
+    seconds, count = (box.driftstamp.replica.metric(f"driftstamp_review_seconds_{part}") for part in ("sum", "count"))
+    print(f"\nThe server took {seconds / count * 1000:.2f} ms to decide a review, on average.")
+
+
+def _time_controllers(box, operator):
+    controller, samples = Writer(box, operator, "operator"), defaultdict(list)
+    namespaces = ["none", "shop", "hooks", "never"]
+    writes = {
+        "Deployment": (sized_deployment("busy", "medium"), lambda n: with_env("HASH", str(n)), {}),
+        "Its status": (
+            sized_deployment("told", "medium"),
+            lambda n: {"status": {"replicas": n}},
+            {"subresource": "/status"},
+        ),
+        "ConfigMap": (config_map("busy"), lambda n: {"data": {"hash": str(n)}}, {}),
+        "Custom resource": (sized_widget("busy"), lambda n: {"spec": {"size": str(n)}}, {"style": "merge"}),
+    }
+    for column, (manifest, patch, options) in writes.items():
+        targets = {namespace: create_synced(box, namespace, [manifest])[0] for namespace in namespaces}
+        for number, namespace in _in_turns(CONTROLLER_WRITES, namespaces):
+            samples[namespace, column].append(controller.time(targets[namespace], patch(number + 1), **options))
+    _report("A controller's write, in median ms", samples, writes)
 
 
 def main(_):
     with sandbox(argocd=False, controllers=False) as box:
-        box.argocd.install()
-        for name, mode in (("shop", None), ("strict", "block")):
-            add_app(box, name, mode)
-        fresh = iter(
-            create_synced(box, "shop", (sized_deployment(f"web{n}", "medium") for n in range(3 * ROUNDS * EDITS)))
-        )
-        box.kubernetes.define(*DEFINITIONS)
-        busy, settings, custom = create_synced(
-            box, "shop", [sized_deployment("busy", "medium"), config_map("busy"), sized_widget("busy")]
-        )
-        (strict,) = create_synced(box, "strict", [sized_deployment("web", "medium")])
+        _set_up(box)
         operator = box.kubernetes.service_account("shop", "operator")
-        box.driftstamp.start()
-        _count_calls(box, operator, strict)
-
-        ours = [item for item in yaml.safe_load_all(manifests.INSTALL.read_text()) if item["apiVersion"] == _ADMISSION]
-        with present(box, ours):
-            opa = start_peer(box, "fields.rego")
-        setups = {
-            "no webhook": lambda: present(box, []),
-            "driftstamp": lambda: present(box, ours),
-            "one match condition, `false`": lambda: present(box, [_never_matching(ours)]),
-            "OPA, fields.rego": lambda: registered(box, "opa", opa.url + "/", "shop", ["deployments"]),
-            "ValidatingAdmissionPolicy": lambda: present(box, [_POLICY, _BINDING]),
-        }
-        person, controller = Writer(box, box.kubernetes.alice, "kubectl-set"), Writer(box, operator, "operator")
-        controller_writes = {
-            "Deployment": lambda n: controller.time(busy, with_env("HASH", str(n))),
-            "Its status": lambda n: controller.time(busy, {"status": {"replicas": n}}, subresource="/status"),
-            "ConfigMap": lambda n: controller.time(settings, {"data": {"hash": str(n)}}),
-            "Custom resource": lambda n: controller.time(custom, {"spec": {"size": str(n)}}, style="merge"),
-        }
-        samples, counter = defaultdict(list), itertools.count()
-        for _, (name, setup) in itertools.product(range(ROUNDS), setups.items()):
-            with setup():
-                for _ in range(EDITS * (name in ("no webhook", "driftstamp", "OPA, fields.rego"))):
-                    samples[name, "Edit"].append(person.time(next(fresh), with_env("DEBUG")))
-                    time.sleep(PAUSE)
-                for _ in range(CONTROLLER_WRITES * (name in ("no webhook", "driftstamp") or "false" in name)):
-                    for target, write in controller_writes.items():
-                        samples[name, target].append(write(next(counter)))
-                for _ in range(EDITS * (name in ("driftstamp", "ValidatingAdmissionPolicy"))):
-                    samples[name, "Denial"].append(person.time(strict, with_env("DEBUG"), 403))
-                    time.sleep(PAUSE)
-    _report("A person's write, in median ms", samples, ("Edit", "Denial"))
-    _report("A controller's write, in median ms", samples, controller_writes)
+        _count_calls(box, operator)
+        _time_people(box)
+        _time_controllers(box, operator)
 
 
 def _report(title, samples, writes):
-    names = dict.fromkeys(name for name, write in samples if write in writes)
+    medians = {(SETUPS[namespace], write): statistics.median(times) for (namespace, write), times in samples.items()}
     rows = [
-        [name, *(f"{statistics.median(samples[name, w]):.2f}" if (name, w) in samples else "" for w in writes)]
-        for name in names
+        [name, *(f"{medians[name, write]:.2f}" if (name, write) in medians else "" for write in writes)]
+        for name in dict.fromkeys(SETUPS.values())
+        if any((name, write) in medians for write in writes)
     ]
     table(title, ["In the path", *writes], rows)
 
 
-def _count_calls(box, operator, strict):
+def _count_calls(box, operator):
+    (strict,) = create_synced(box, "strict", [sized_deployment("counted", "medium")])
     alice = box.kubernetes.alice
     clean, edited = create_synced(box, "shop", map(config_map, ("clean", "edited")))
     untracked = alice.create(reference("v1", "ConfigMap", "untracked", "shop"))

@@ -103,7 +103,7 @@ def test_a_plugin_can_prompt_and_is_told_the_cluster(load, tmp_path, capfd):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ("users: [token: s3cret\n  }", "is not YAML"),
+        ("users: [token: s3cret\n  }", "is not YAML at line 2"),
         (config("a", users=[{"token": "s3cret"}]), "missing required field `name`"),
         (config("a", {"exec": EXEC | {"args": "--secret=s3cret"}}), "args"),
         (

@@ -94,9 +94,10 @@ def read_as(value: Any, shape: type[_T], place: str) -> _T:
 def _read(path: Path) -> _File:
     try:
         return read_as(yaml.load(path.read_bytes(), yaml.CSafeLoader) or {}, _File, path.name)
-    except yaml.YAMLError:
+    except yaml.YAMLError as error:
         # The error quotes the line, which may hold a token.
-        raise InputError(f"{path.name} is not YAML") from None
+        mark = getattr(error, "problem_mark", None)
+        raise InputError(f"{path.name} is not YAML" + (f" at line {mark.line + 1}" if mark else "")) from None
 
 
 def _tidy(fields: Json | None, folder: Path) -> Json:
