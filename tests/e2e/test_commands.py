@@ -84,6 +84,15 @@ def test_ways_of_signing_in(box, app, alice, tmp_path, method):
     assert "kubernetes_asyncio.client.models" not in done.stderr
 
 
+def test_a_kubeconfig_without_a_ca_relies_on_the_systems(box, alice, tmp_path):
+    config = json.loads(alice.kubeconfig.read_text())
+    del config["clusters"][0]["cluster"]["certificate-authority"]
+    (tmp_path / "config").write_text(json.dumps(config))
+    explain = [COMMAND, "explain", "--kubeconfig", tmp_path / "config"]
+    assert "certificate verify failed" in run(explain, check=False).stderr
+    assert ALICE in run(explain, env=os.environ | {"SSL_CERT_FILE": str(box.kubernetes.ca_file)}).stdout
+
+
 def test_a_kubeconfig_that_impersonates_is_honoured(box, alice, tmp_path):
     config = json.loads(alice.kubeconfig.read_text())
     config["users"][0]["user"] |= {"as": "reader", "as-groups": ["guests", "system:nodes"]}

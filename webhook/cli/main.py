@@ -21,8 +21,20 @@ _target = click.argument("target", metavar="KIND/NAME")
 _optional_target = click.argument("target", metavar="[KIND/NAME]", required=False)
 
 
+def _import_aiohttp() -> None:
+    """It parses the system's CAs twice for its default contexts. A command's connections use another."""
+    name = "SSL_CERT_FILE"
+    chosen, os.environ[name] = os.environ.get(name), os.devnull
+    import_module("aiohttp")
+    if chosen is None:
+        del os.environ[name]
+    else:
+        os.environ[name] = chosen
+
+
 def _run(work: str, flags: dict[str, Any]) -> None:
     """`work` is `module.function`. It gets a session, and the flags that are its own."""
+    _import_aiohttp()
     from webhook.cli.session import run
 
     module, function = work.split(".")
