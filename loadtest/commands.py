@@ -1,9 +1,11 @@
 """Each command's time, beside kubectl doing the same reading."""
 
 import compileall
+import itertools
 import json
 import statistics
 import sys
+from collections import defaultdict
 
 from loadtest.output import table
 from loadtest.workloads import add_app, create_synced, in_threads, sized_deployment
@@ -22,12 +24,21 @@ subprocess.run(sys.argv[2:], stdout=open(sys.argv[1], "w"), check=True)
 print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
 
 
-def timed(box, argv, repeats=5):
-    """The median time with the peak memory, and the output."""
-    file, environment = box.home / "output", box.driftstamp.environment(box.kubernetes.admin)
-    runs = [run([sys.executable, "-S", "-c", _MEASURE, file, *argv], env=environment).stdout for _ in range(repeats)]
-    seconds, kilobytes = zip(*(map(float, output.split()) for output in runs), strict=True)
-    return f"{statistics.median(seconds):.2f} s, {max(kilobytes) * 1024 / 1e6:.0f} MB", file.read_text()
+def timed(box, commands, repeats):
+    """Each command's median time and peak memory. They take turns, so a change in the machine's speed hits all."""
+    environment, runs = box.driftstamp.environment(box.kubernetes.admin), defaultdict(list)
+    for _, (name, argv) in itertools.product(range(repeats), commands.items()):
+        measured = run([sys.executable, "-S", "-c", _MEASURE, box.home / name, *argv], env=environment).stdout
+        runs[name].append(tuple(map(float, measured.split())))
+    columns = {name: tuple(zip(*figures, strict=True)) for name, figures in runs.items()}
+    return {
+        name: f"{statistics.median(seconds):.2f} s, {max(kilobytes) * 1024 / 1e6:.0f} MB"
+        for name, (seconds, kilobytes) in columns.items()
+    }
+
+
+def ours(commands):
+    return {name: [COMMAND, *flags.split()] for name, flags in commands.items()}
 
 
 def manifest(number):
@@ -60,38 +71,26 @@ def measure(count):
         kinds = box.kubernetes.admin.kubectl("api-resources", "--verbs=list,patch", "-oname").stdout.split()
         kinds = [kind for kind in kinds if not kind.startswith(("events", "leases")) and "driftstamp" not in kind]
         loop = f"for kind in {' '.join(kinds)}; do kubectl get $kind -A -l driftstamp.dev/drifted=true -ojson; done"
-        results = {"kubectl get -l, looped": timed(box, ["bash", "-ec", loop], 3)[0]}
-        results["kubectl get --show-managed-fields"], saved = timed(
-            box, ["kubectl", "get", ",".join(kinds), "-A", "-ojson", "--show-managed-fields"]
-        )
-        (box.home / "saved.json").write_text(saved)
-        del saved
-        for command in (
-            "scan -A",
-            "list -A",
-            "history -A",
-            f"scan -f {box.home}/saved.json",
-            f"history --audit-log {box.kubernetes.audit_log}",
-        ):
-            results[command.split(" /")[0]], output = timed(box, [COMMAND, *command.split(), "-ojson"])
-            assert len(json.loads(output)["items"]) == count // 10, command
+        whole = "kubectl get --show-managed-fields"
+        theirs = {
+            "kubectl get -l, looped": ["bash", "-ec", loop],
+            whole: ["kubectl", "get", ",".join(kinds), "-A", "-ojson", "--show-managed-fields"],
+        }
+        listings = ours({name: f"{name} -ojson" for name in ("scan -A", "list -A", "history -A")}) | {
+            # Each output is kept in a file with the command's name.
+            "scan -f": [COMMAND, "scan", "-ojson", "-f", box.home / whole],
+            "history --audit-log": [COMMAND, "history", "-ojson", "--audit-log", box.kubernetes.audit_log],
+        }
         one = "-n shop deploy/object0"
-        for name, command in {
-            "--help": "--help",
-            "show": f"show {one}",
-            "export": f"export {one}",
-            "explain": f"explain {one}",
-            "report -A": "report -A --html -",
-            "doctor": "doctor",
-            "unlock": "unlock shop --reason bench",
-            "lock": "lock shop",
-            "accept": f"accept {one}",
-            "surface --all": "surface --all -A --yes",
-        }.items():
-            results[name] = timed(box, [COMMAND, *command.split()], 1 if name in ("accept", "surface --all") else 5)[0]
+        others = {name: f"{name} {one}" for name in ("show", "export", "explain")}
+        others |= {"report -A": "report -A --html -", "doctor": "doctor", "--help": "--help"}
+        results = timed(box, theirs | listings | ours(others), 7)
+        for name in listings:
+            assert len(json.loads((box.home / name).read_text())["items"]) == count // 10, name
+        results |= timed(box, ours({"unlock": "unlock shop --reason bench", "lock": "lock shop"}), 7)
+        results |= timed(box, ours({"accept": f"accept {one}", "surface --all": "surface --all -A --yes"}), 1)
         box.driftstamp.uninstall()
-        results["cleanup -A"] = timed(box, [COMMAND, "cleanup", "-A", "--yes"], 1)[0]
-        return results
+        return results | timed(box, ours({"cleanup -A": "cleanup -A --yes"}), 1)
 
 
 def main(_):
