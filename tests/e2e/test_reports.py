@@ -188,7 +188,7 @@ def test_e_nested_change_in_git(box, new_app, alice, reinstall):
     app.commit().wait_for("OutOfSync")
     live, predicted = (side["metadata"] for side in app.diff("collector"))
     assert "spec.config.processors.batch.limit" in predicted["annotations"]["driftstamp.dev/pending"]
-    assert predicted.get("labels", {}) == live.get("labels", {})
+    assert not (predicted.get("labels") or live.get("labels"))
     assert is_clean(app["collector"])
     assert app["collector"]["spec"]["config"]["processors"]["batch"]["limit"] == 1
     app.self_heal()

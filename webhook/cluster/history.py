@@ -29,6 +29,7 @@ _COMMIT_SECONDS = 35
 # The API server keeps old revisions for five minutes.
 _RETRY_SECONDS = 300
 _UI_EVENT_SECONDS = 3
+_STORING_SECONDS = 1
 _ON_OBJECT = frozenset({"Edit", "Scale", "Delete", "Routine", "Accept", "Surface"})
 
 
@@ -84,6 +85,8 @@ class History:
             if not await self._name_person(job.entry, job.seen) and waited < _UI_EVENT_SECONDS:
                 return pause
             await self._publish(job, job.entry)
+        except scales.TooEarlyError:
+            return _STORING_SECONDS
         except ApiError as error:
             if error.is_passing and waited < _RETRY_SECONDS:
                 return pause

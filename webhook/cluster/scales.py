@@ -1,7 +1,5 @@
 """The reads and writes that a scale request needs, since it can neither see nor patch its parent."""
 
-import asyncio
-import time
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -23,8 +21,9 @@ from webhook.model.resource import Resource
 from webhook.model.review import Review
 from webhook.model.times import timestamp
 
-# Time for the entry of the scale before to be stored, perhaps by another replica.
-_STORING_SECONDS = 1
+
+class TooEarlyError(Exception):
+    """The entries of the scales before this one may not be stored yet, here or by another replica."""
 
 
 def _path(target: Target) -> str:
@@ -49,6 +48,7 @@ class CommittedScale:
     before: Resource
     entry: Entry
     seen: float
+    has_waited: bool = False
 
     async def record_on_parent(self, cluster: Cluster, policy: Policy, facts: Facts) -> None:
         """The patch passes through the webhook, which turns the request into a stamp in that same write."""
@@ -90,7 +90,9 @@ class CommittedScale:
         return self.before
 
     async def _recent_scales(self, cluster: Cluster, policy: Policy) -> list[Entry]:
-        await asyncio.sleep(self.seen + _STORING_SECONDS - time.time())
+        if not self.has_waited:
+            self.has_waited = True
+            raise TooEarlyError
         since = timestamp(self.seen - BURST_SECONDS)
         entries = manual_edits.about(cluster, policy.settings.namespace, self.entry.target, "Scale")
         return [entry async for entry in entries if entry.time >= since and entry.changes]
