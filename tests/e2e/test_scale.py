@@ -40,17 +40,17 @@ def test_a_scale_is_recorded_on_the_parent(box, new_app, alice, sync_mode):
 
 @pytest.mark.parametrize("sync_mode", ["client", "server"])
 def test_a_burst_of_scales_is_recorded_from_its_start(box, new_app, alice, sync_mode):
-    bursts = {"up": (3, 4, 5), "dip": (5, 0, 4, 5), "back": (3, 4, 2), "bounce": (0, 2)}
+    bursts = {"up": (3, 4, 5), "dip": (5, 0, 4, 5), "back": (3, 4, 2), "bounce": (0, 2), "off": (3, 0)}
     app = new_app(sync_mode).deploy(*(deployment(name, replicas=2) for name in bursts), deployment("undeclared"))
     bursts["undeclared"] = (3, 4, 1)
     for name, counts in bursts.items():
         for count in counts:
             alice.patch(app.git[name], {"spec": {"replicas": count}}, subresource="/scale")
-    history(box, app.namespace, 15)
+    history(box, app.namespace, 17)
     drained(box)
-    for name in ("up", "dip"):
+    for name in ("up", "dip", "off"):
         change = changes(app[name])["spec.replicas"]
-        assert (change["old"], change["new"], change["declared"]) == (2, 5, True)
+        assert (change["old"], change["new"], change["declared"]) == (2, bursts[name][-1], True)
     assert not [name for name in ("back", "bounce", "undeclared") if not is_clean(app[name])]
 
 

@@ -72,9 +72,10 @@ class CommittedScale:
         async def follows_a_scale(version: Resource) -> bool:
             if any(other.path == change.path for other in live_drift(version, stored_record(version)).changes):
                 return False
-            if owners := [entry.identity for entry in version.managers if entry.claims(change.steps)]:
-                return (change.manager, "Update", "scale") in owners
-            # A scale to zero, or of a count that nobody owns, leaves no owner. Only the history tells who made it.
+            owners = [entry for entry in version.managers if entry.claims(change.steps)]
+            if owners and not any(entry.subresource == "scale" for entry in owners):
+                return False
+            # A scale often leaves no owner, and a tool's name proves no person, so the history must tell.
             recent[:] = recent or await self._recent_scales(cluster, policy)
             return any(
                 int(entry.target.resource_version) < int(version.meta.resource_version)
