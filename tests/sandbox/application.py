@@ -91,13 +91,21 @@ class Application:
             "info": [{"name": "mark", "value": mark}],
             "sync": {"revision": self.revision, "prune": True, "syncOptions": self._options, **options},
         }
-        self.wait("the last sync to end", lambda: "operation" not in self.live())
-        self._admin.patch(self.manifest, {"operation": operation})
 
         def result():
-            state = self.status().get("operationState", {})
-            is_ours = state.get("operation", {}).get("info") == operation["info"]
-            return is_ours and state.get("phase") in ("Succeeded", "Failed", "Error") and state
+            live = self.live()
+            state = live.get("status", {}).get("operationState", {})
+            if state.get("operation", {}).get("info") == operation["info"]:
+                return state["phase"] in ("Succeeded", "Failed", "Error") and state
+            if "operation" not in live:
+                # Self-heal may start a sync at this moment, and would swallow a request that is merged into its own.
+                unchanged = {"metadata": {"resourceVersion": live["metadata"]["resourceVersion"]}}
+                try:
+                    self._admin.patch(self.manifest, unchanged | {"operation": operation})
+                except Refused as error:
+                    if error.status != 409:
+                        raise
+            return False
 
         return self.wait(f"the sync of {self.name}", result, 120)
 
