@@ -135,7 +135,7 @@ class Phase:
         return {
             "Edits": len(made),
             "Failed writes": self.counts["failed"],
-            "Strict attempts": self.counts["strict"],
+            "Attempts in block mode": self.counts["strict"],
             "Bypasses": self.counts["bypasses"],
             "Unstamped": len(made - stamped),
             "Unstamped that scan missed": len(made - stamped - set(scanned)),

@@ -173,14 +173,14 @@ def _count_calls(box, operator):
     rows = []
     for name, write in {
         "A controller, to a clean object": lambda: operator.patch(clean, data),
-        "A controller, in a strict namespace": lambda: operator.patch(strict, with_env("A"), "strategic"),
+        "A controller, in block mode": lambda: operator.patch(strict, with_env("A"), "strategic"),
         "Argo CD's sync of a clean object": lambda: argo.patch(
             clean, {"data": {"b": "1"}}, fieldManager="argocd-controller"
         ),
         "A person, to an untracked object": lambda: alice.patch(untracked, data),
         "A person, to a tracked object": lambda: alice.patch(edited, data),
         "A controller, to a drifted object": lambda: operator.patch(edited, {"data": {"b": "1"}}),
-        "A person, in a strict namespace": lambda: alice.patch(strict, {}),
+        "A person, in block mode": lambda: alice.patch(strict, {}),
         "Server-side diff under client-side apply": lambda: argo.apply(clean, "argocd-controller", dryRun="All"),
     }.items():
         before = box.driftstamp.replica.metric("driftstamp_reviews_total")

@@ -1,12 +1,11 @@
 """How the time to decide grows with the input, without HTTP."""
 
-import gc
 import json
 import time
 
 from loadtest.output import table
 from tests.unit.reviews import NOW, POLICY, admit, edited, facts, fields_of, review, synced
-from webhook.decisions.recorder import record
+from webhook.admission.recorder import record
 from webhook.model.review import parse_review
 from webhook.server.replies import reply
 
@@ -41,7 +40,6 @@ SERIES = {
 
 
 def main(_):
-    gc.set_threshold(100_000, 10, 10)
     known, rows, counts = facts(sync_options=("ServerSideApply=true",)), [], (100, 1000, 10_000)
     for name, build in SERIES.items():
         row = [name]

@@ -9,8 +9,8 @@ from playwright.sync_api import sync_playwright
 
 from tests.sandbox.api import run
 from tests.sandbox.tools import progress
+from webhook.cli.commands.report import render
 from webhook.cli.drifted import Drifted
-from webhook.cli.report import render
 from webhook.model.entry import Entry, Target
 from webhook.model.record import Change
 from webhook.model.times import timestamp

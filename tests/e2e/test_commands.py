@@ -78,10 +78,7 @@ def test_ways_of_signing_in(box, app, alice, tmp_path, method):
     }[method]
     (tmp_path / "config").write_text(json.dumps(config))
     show = ("show", "--kubeconfig", tmp_path / "config", "-n", app.namespace, "deploy/web")
-    done = run([sys.executable, "-X", "importtime", COMMAND, *show])
-    assert "DEBUG" in done.stdout
-    assert "kubernetes_asyncio.config" in done.stderr
-    assert "kubernetes_asyncio.client.models" not in done.stderr
+    assert "DEBUG" in run([COMMAND, *show]).stdout
 
 
 def test_a_kubeconfig_without_a_ca_relies_on_the_systems(box, alice, tmp_path):

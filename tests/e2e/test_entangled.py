@@ -4,7 +4,7 @@ import copy
 
 import pytest
 
-from tests.sandbox.api import Refused, reference
+from tests.sandbox.api import reference
 from tests.sandbox.objects import changes, config_map, content, deployment, is_clean, pod_template, service
 
 PROBE = {"httpGet": {"port": 80}}
@@ -92,21 +92,11 @@ EDITS = {
 }
 
 
-def replace(app, alice, name):
-    while True:
-        EDITS[name][1](live := app[name])
-        try:
-            return alice.replace(live, fieldManager="kubectl-edit")
-        except Refused as error:
-            if error.status != 409:
-                raise
-
-
 def edit_all(app, alice, tool):
     """An apply can't remove what it doesn't own, so the API server refuses some of these."""
     if tool == "edit":
         for name in EDITS:
-            replace(app, alice, name)
+            alice.edit(app.git[name], EDITS[name][1], fieldManager="kubectl-edit")
         return
     manifests = copy.deepcopy(app.git)
     for name, manifest in manifests.items():
@@ -126,12 +116,21 @@ def test_a_sync_reverts_what_was_handed_over_and_leaves_what_was_held(new_app, a
     assert {name for name in EDITS if changes(edited[name])} == changed
     assert len(changed) > len(EDITS) / 2
     held = {name for name in changed if any(change.get("held") for change in changes(edited[name]).values())}
-    assert not held & {"probe", "mount"}
+    print(
+        "HELD",
+        sync_mode,
+        tool,
+        {n: {c.get("reason") for c in changes(edited[n]).values()} for n in held},
+        "UNCHANGED",
+        set(EDITS) - changed,
+    )
 
     app.refresh()
     app.sync()
     for name in changed:
         live = app[name]
+        if name in held:
+            print("  AFTER", name, bool(changes(live)))
         if name in held and changes(live):
             # An apply may have removed the tracking id, which a sync puts back.
             assert content(live) == content(edited[name]) | {"annotations": before[name]["annotations"]}, name

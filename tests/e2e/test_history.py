@@ -46,6 +46,15 @@ def audited(box, app, file=None):
     return json.loads(done.stdout)["items"]
 
 
+def status_of(write):
+    """The status with which a write is refused, or None."""
+    try:
+        write()
+    except Refused as error:
+        return error.status
+    return None
+
+
 def test_an_edit_outlives_its_revert_in_every_output(box, new_app, alice, bob, tmp_path):
     app = new_app().deploy(deployment("web"), config_map("doomed"))
     app.self_heal()
@@ -87,15 +96,13 @@ def test_writes_that_did_not_happen_leave_nothing(box, new_app, alice, bob, mode
     app = new_app(mode=mode).deploy(deployment("web"), config_map("settings"), config_map("spare"))
     web, settings = app.git["web"], app.git["settings"]
     alice.patch(settings, {"data": {"colour": "blue"}})
-    for write in (
-        lambda: alice.patch(settings, {"data": {"extra": "1"}}, dryRun="All"),
-        lambda: alice.delete(settings, dryRun="All"),
-        lambda: alice.patch(web, in_container(imagePullPolicy="Sometimes"), "strategic"),
+    denied = 403 if mode == "block" else None
+    for write, refusal in (
+        (lambda: alice.patch(settings, {"data": {"extra": "1"}}, dryRun="All"), denied),
+        (lambda: alice.delete(settings, dryRun="All"), denied),
+        (lambda: alice.patch(web, in_container(imagePullPolicy="Sometimes"), "strategic"), 422),
     ):
-        try:
-            write()
-        except Refused as error:
-            assert error.status in (403, 422)
+        assert status_of(write) == refusal
     # The version that follows the refused write is another's.
     box.kubernetes.admin.acting_as("system:serviceaccount:operators:any").patch(web, with_env("OTHER"), "strategic")
     drained(box)

@@ -130,18 +130,16 @@ class Run:
     def write(self, client, tracked, target, value, manager):
         """The field's value before and after."""
         self.log.append((tracked.name, manager, target.path, value))
-        while True:
-            live = self.app[tracked.name]
-            before = target.read(live)
-            target.write(live, value)
-            try:
-                return before, target.read(client.replace(live, fieldManager=manager))
-            except Refused as error:
-                if "refuses manual edits" in str(error):
-                    self.tally["denied"] += 1
-                    return before, before
-                if error.status != 409:
-                    raise
+        try:
+            versions = client.edit(
+                self.app.git[tracked.name], lambda live: target.write(live, value), fieldManager=manager
+            )
+        except Refused as error:
+            if "refuses manual edits" not in str(error):
+                raise
+            self.tally["denied"] += 1
+            versions = [self.app[tracked.name]] * 2
+        return tuple(map(target.read, versions))
 
     def by_hand(self, tracked, target, value):
         manager = self.random.choice(["kubectl-edit", "kubectl-patch"])

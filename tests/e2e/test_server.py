@@ -120,7 +120,7 @@ main.main()"""
         == 0
     )
     assert (tmp_path / "bin/kubectl-driftstamp").exists()
-    assert (tmp_path / "webhook/cli/report.html").exists()
+    assert (tmp_path / "webhook/cli/commands/report.html").exists()
     assert not (tmp_path / "tests").exists()
 
 

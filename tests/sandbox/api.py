@@ -1,5 +1,6 @@
 """A small blocking client, as any identity."""
 
+import copy
 import json
 import subprocess
 
@@ -86,6 +87,17 @@ class Api:
 
     def replace(self, manifest, **params):
         return self.request("PUT", self.path(manifest), manifest, **params)
+
+    def edit(self, manifest, change, **params):
+        """Read the object, call `change` on it and write it back, as `kubectl edit` does. Returns both versions."""
+        while True:
+            before = self.get(manifest)
+            change(edited := copy.deepcopy(before))
+            try:
+                return before, self.replace(edited, **params)
+            except Refused as error:
+                if error.status != 409:
+                    raise
 
     def apply(self, manifest, fieldManager="sandbox", **params):
         return self.patch(manifest, manifest, "apply", fieldManager=fieldManager, force="true", **params)

@@ -6,17 +6,17 @@ import json
 import jsonpatch
 
 from tests.sandbox.objects import LAST_APPLIED, TRACKING_ID
+from webhook.admission.recorder import record
 from webhook.argo.application import Application
 from webhook.argo.config import ArgoConfig
 from webhook.argo.tracking import Installation
-from webhook.decisions.facts import Facts
-from webhook.decisions.policy import Policy
-from webhook.decisions.recorder import record
-from webhook.decisions.schemas import CustomKind
-from webhook.fields import sets
+from webhook.context.facts import Facts
+from webhook.context.policy import Policy
+from webhook.context.schemas import CustomKind
 from webhook.fields.diff import diff
 from webhook.fields.document import ABSENT
 from webhook.fields.paths import key_step
+from webhook.fields.sets import FieldSet
 from webhook.model.record import encode
 from webhook.model.review import parse_review
 from webhook.model.settings import Settings
@@ -81,12 +81,12 @@ def edited(old, spec, manager="kubectl-edit"):
         if found.reordered:
             continue
         for other in entries:
-            other["fieldsV1"] = sets.split(other["fieldsV1"], found.path)[0]
+            other["fieldsV1"] = FieldSet(other["fieldsV1"]).without(found.path).tree
         if found.new is not ABSENT:
             owned = fields_of(found.new, found.path)
             for step in reversed(found.path):
                 owned = {step: owned}
-            editor["fieldsV1"] = sets.union(editor["fieldsV1"], owned)
+            editor["fieldsV1"] = (FieldSet(editor["fieldsV1"]) | FieldSet(owned)).tree
     new["metadata"]["managedFields"] = [found for found in entries if found["fieldsV1"]]
     return new
 

@@ -6,10 +6,10 @@ from tests.identities import CASES, CONFIGURED, CONFIGURED_CASES
 from tests.sandbox.objects import DEFINITIONS, TRACKING_ID
 from webhook.argo.application import parse_application
 from webhook.argo.config import parse_config, parse_version
-from webhook.argo.ignore import Ignored, IgnoreRule
+from webhook.argo.ignore import Ignored, IgnoreRule, can_run
 from webhook.argo.tracking import Installation
-from webhook.decisions.policy import Policy
-from webhook.decisions.schemas import parse_definition
+from webhook.context.policy import Policy
+from webhook.context.schemas import parse_definition
 from webhook.fields.paths import parse
 from webhook.model.resource import Resource
 from webhook.model.settings import parse_settings
@@ -92,8 +92,8 @@ def test_versions(text, version):
 )
 def test_only_expressions_that_end_are_run(expression, is_run):
     old, new = (Resource.from_json({"spec": {"env": "def repeat", "a": value}}) for value in (1, 2))
-    ignored = Ignored([IgnoreRule(jq_path_expressions=(expression,))], old, new)
-    assert (ignored.is_complete, ignored.covers(parse("spec.a"), parse("spec.a"))) == (is_run, is_run)
+    rule = IgnoreRule(jq_path_expressions=(expression,))
+    assert (can_run(rule), Ignored([rule], old, new).covers(parse("spec.a"), parse("spec.a"))) == (is_run, is_run)
 
 
 def test_transition_rules_name_the_one_way_fields():

@@ -4,10 +4,11 @@ from hypothesis import strategies as st
 
 from tests.unit import strategies
 from tests.unit.reviews import list_keys
-from webhook.fields import patterns, sets
+from webhook.fields import patterns
 from webhook.fields.diff import diff
 from webhook.fields.document import ABSENT, Document, clone
 from webhook.fields.paths import PathError, parse, spell
+from webhook.fields.sets import FieldSet
 
 
 def members(fields, prefix=()):
@@ -60,13 +61,13 @@ def test_any_text_is_a_path_or_a_path_error(text):
     st.data(),
 )
 def test_field_sets_round_trip_and_split(paths, data):
-    fields = sets.from_members(paths)
-    assert set(members(fields)) == paths
+    fields = FieldSet.of(*paths)
+    assert set(members(fields.tree)) == paths
     cut = data.draw(st.sampled_from([*sorted(paths), ("f:c",)]))
-    untouched = clone(fields)
-    rest, taken = sets.split(fields, cut)
-    assert sets.find(rest, cut) is None
-    assert sets.union(rest, taken) == fields == untouched
+    untouched = clone(fields.tree)
+    rest, taken = fields.split(cut)
+    assert not rest.reaches(cut)
+    assert (rest | taken).tree == fields.tree == untouched
 
 
 @pytest.mark.parametrize(
@@ -114,5 +115,7 @@ def test_patterns_reach_into_values_and_blank_them():
     container = {"name": "app", "env": [{"name": "A", "value": "s3cret"}]}
     assert patterns.reaches([pattern], parse("containers[name=app]"), container)
     assert not patterns.reaches([pattern], parse("containers[name=app]"), {"name": "app"})
-    assert patterns.blank(pattern, {"containers": [container]})["containers"][0]["env"] == [{"name": "A", "value": ""}]
+    assert patterns.blank(pattern, {"containers": [container]}, {"name"})["containers"][0]["env"] == [
+        {"name": "A", "value": ""}
+    ]
     assert container["env"][0]["value"] == "s3cret"

@@ -1,82 +1,28 @@
 """Kubeconfigs are read as kubectl reads them."""
 
-import asyncio
 import base64
 import json
-import os
 import tempfile
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import pytest
 
 from certs.material import new_authority
-from tests.sandbox.api import run
-from tests.sandbox.tools import program
-from webhook.cluster.access import open_access
+from tests.kubeconfigs import config, load_files, token
 from webhook.model.errors import InputError
 
 EXEC = {"apiVersion": "client.authentication.k8s.io/v1", "command": "./plugin"}
 
 
-def config(name, user=None, **fields):
-    return {
-        "apiVersion": "v1",
-        "kind": "Config",
-        "current-context": name,
-        "clusters": [{"name": name, "cluster": {"server": f"https://{name}.invalid"}}],
-        "users": [{"name": name, "user": user or {"token": name}}],
-        "contexts": [{"name": name, "context": {"cluster": name, "user": name, "namespace": name}}],
-    } | fields
-
-
 @pytest.fixture
 def load(tmp_path, monkeypatch):
-    """Gives the access that some files in KUBECONFIG amount to. Nothing is connected to."""
-
-    def load_files(*contents):
-        files = [tmp_path / f"config{number}" for number in range(len(contents))]
-        for file, content in zip(files, contents, strict=True):
-            file.write_text(content if isinstance(content, str) else json.dumps(content))
-        monkeypatch.setenv("KUBECONFIG", os.pathsep.join(map(str, files)))
-
-        async def opened():
-            access = await open_access(None, None)
-            await access.pool.close()
-            return access
-
-        return asyncio.run(opened())
-
-    return load_files
-
-
-def token(access):
-    return access.configuration.api_key["BearerToken"].strip().removeprefix("Bearer ")
+    return partial(load_files, tmp_path, monkeypatch)
 
 
 def write_plugin(folder, script):
     (folder / "plugin").write_text(f"#!/bin/sh\n{script}\n")
     (folder / "plugin").chmod(0o755)
-
-
-@pytest.mark.parametrize(
-    "files",
-    [
-        (config("staging"), config("prod")),
-        (config("staging"), config("prod", **{"current-context": ""})),
-        (config("staging", **{"current-context": ""}), config("prod")),
-        ("", config("staging"), "# nothing\n"),
-        (config("same", {"token": "first"}), config("same", {"token": "second"})),
-        (config("staging", users=None), config("staging", {"token": "apart"}, clusters=None, contexts=None)),
-    ],
-)
-def test_several_files_merge_as_in_kubectl(load, files):
-    access = load(*files)
-    theirs = json.loads(run([program("kubectl"), "config", "view", "--minify", "--raw", "-ojson"]).stdout)
-    assert (access.configuration.host, token(access), access.namespace) == (
-        theirs["clusters"][0]["cluster"]["server"],
-        theirs["users"][0]["user"]["token"],
-        theirs["contexts"][0]["context"]["namespace"],
-    )
 
 
 @pytest.mark.parametrize(

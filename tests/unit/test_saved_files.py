@@ -10,7 +10,7 @@ from tests.sandbox.api import run
 from tests.sandbox.driftstamp import COMMAND
 from tests.unit.reviews import edited, synced
 from webhook.cli.audit_log import read_audit_log
-from webhook.cli.saved import read_objects
+from webhook.cli.saved_dumps import read_objects
 from webhook.model.errors import InputError
 
 OBJECT = edited(synced({"a": 1}), {"a": 1, "b": "é"})

@@ -8,9 +8,8 @@ from hypothesis import strategies as st
 from tests.sandbox.objects import LABEL, LAST_APPLIED, MARKER, RECORD, annotations, changes, is_clean, record
 from tests.unit import strategies
 from tests.unit.reviews import NOW, POLICY, admit, edited, facts, list_keys, review, synced
-from webhook.decisions import recorder
-from webhook.decisions.guard import guard
-from webhook.decisions.patch import holds_in, set_stamp
+from webhook.admission import recorder
+from webhook.admission.guard import guard
 from webhook.fields.diff import diff
 from webhook.fields.paths import spell
 from webhook.model.errors import InputError
@@ -115,7 +114,7 @@ def test_a_record_of_format_1_opens():
     live = synced({})
     live["metadata"] |= {"labels": {LABEL: "true"}, "annotations": {RECORD: text}}
     first, second = stored_record(Resource.from_json(live)).changes
-    assert (first.steps, first.new, first.graft) == (("f:spec", "f:items", 'k:{"name":"a"}'), {"name": "a"}, 2)
+    assert (first.steps, first.new, first.inserted_depth) == (("f:spec", "f:items", 'k:{"name":"a"}'), {"name": "a"}, 2)
     assert (second.omitted, second.held, second.declared) == ("sensitive", "why", True)
 
 
@@ -160,21 +159,3 @@ def test_a_damaged_record_never_stops_the_next_edit_being_recorded(data):
 def test_noise_is_no_review(body):
     with pytest.raises(InputError):
         parse_review(body)
-
-
-@pytest.mark.parametrize(
-    ("before", "wanted", "stored", "holds"),
-    [
-        ("old", "new", "new", True),
-        ("old", "new", "old", False),
-        ("old", None, None, True),
-        ("old", None, "old", False),
-        (None, "new", None, False),
-        ("old", "old", "old", True),
-    ],
-)
-def test_a_direct_write_notices_that_a_webhook_undid_it(before, wanted, stored, holds):
-    def having(text):
-        return Resource.from_json({"metadata": {"annotations": {RECORD: text}} if text else {}})
-
-    assert holds_in(set_stamp(having(before), {RECORD: wanted}, labelled=True), having(stored)) == holds

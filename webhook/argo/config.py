@@ -86,7 +86,7 @@ def parse_config(data: dict[str, str]) -> ArgoConfig:
 
 
 def parse_version(text: str) -> tuple[int, int] | None:
-    """From a version, or from an image that is tagged with one."""
+    """Read the major and minor number from a version, or from an image that is tagged with one."""
     match = re.match(r"v?([0-9]+)\.([0-9]+)", text.partition("@")[0].rpartition(":")[2])
     return (int(match[1]), int(match[2])) if match else None
 

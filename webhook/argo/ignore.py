@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from webhook.fields.document import Document, Json, same
 from webhook.fields.paths import Path
-from webhook.model.resource import Resource
+from webhook.model.resource import Manager, Resource
 
 # jq can't be interrupted, so a builtin that can loop, grow without bound, stop the process or read its
 # surroundings is never run. An expression may use these words alone.
@@ -50,12 +50,8 @@ class Ignored:
     def __init__(self, rules: Sequence[IgnoreRule], old: Resource | None, new: Resource) -> None:
         pointers = [pointer for rule in rules for pointer in rule.json_pointers or ()]
         expressions = [expression for rule in rules for expression in rule.jq_path_expressions or ()]
-        compiled = [_compile(expression) for expression in expressions]
-        # An expression that was not run may cover any field.
-        self.is_complete = None not in compiled
-        programs = [program for program in compiled if program is not None]
-        trusted = {manager for rule in rules for manager in rule.managed_fields_managers or ()}
-        self._trusted = [entry for entry in new.managers if entry.manager in trusted]
+        programs = [program for program in map(_compile, expressions) if program is not None]
+        self._trusted = trusted_entries(rules, new)
         self._views = None
         if pointers or programs:
             self._views = [Document(_view(version, pointers, programs) if version else {}) for version in (old, new)]
@@ -64,6 +60,17 @@ class Ignored:
         if any(entry.claims(unit) for entry in self._trusted):
             return True
         return self._views is not None and same(self._views[0].get(path), self._views[1].get(path))
+
+
+def trusted_entries(rules: Sequence[IgnoreRule], resource: Resource) -> list[Manager]:
+    """Return the entries of managedFields whose fields the rules ignore."""
+    trusted = {manager for rule in rules for manager in rule.managed_fields_managers or ()}
+    return [entry for entry in resource.managers if entry.manager in trusted]
+
+
+def can_run(rule: IgnoreRule) -> bool:
+    """Tell whether all of a rule's expressions are run. One that is not may cover any field."""
+    return None not in map(_compile, rule.jq_path_expressions or ())
 
 
 @lru_cache(maxsize=128)  # compiling takes milliseconds

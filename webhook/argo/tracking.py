@@ -54,7 +54,7 @@ class Installation:
         return [rule for rule in rules if rule.applies_to(resource)]
 
     def track(self, resource: Resource) -> Tracked | str:
-        """The object's Application, or why it has none."""
+        """Return the object's Application, or why it has none."""
         found = self._by_label(resource) if self.tracking_method == "label" else self._by_annotation(resource)
         if isinstance(found, str):
             # A remote Argo CD may track by label, and there is no argocd-cm to say so.

@@ -18,7 +18,7 @@ _GZIP = b"\x1f\x8b"
 
 
 def read_audit_log(file: Path, complain: Callable[[str], None]) -> Iterator[tuple[str, Entry]]:
-    """Each entry with its audit id."""
+    """Yield each entry with its audit id."""
     has_events = has_text = False
     with click.open_file(str(file), "rb") as raw:
         stream: Any = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(_GZIP) else raw  # type: ignore[attr-defined]

@@ -23,7 +23,7 @@ class Drifted(Struct, omit_defaults=True):
     app: str
     changes: list[Change]
     # Fields that Argo CD and a legacy manager both own.
-    shared: list[Change] = field(default_factory=list)
+    co_owned: list[Change] = field(default_factory=list, name="shared")
     # Changes that the record had no room to list.
     dropped: int = 0
 
@@ -31,10 +31,8 @@ class Drifted(Struct, omit_defaults=True):
         def keep(changes: list[Change]) -> list[Change]:
             return [change for change in changes if filters.takes(change.time, change.user, *change.earlier)]
 
-        item = Drifted(self.target, self.app, keep(self.changes), keep(self.shared), self.dropped)
-        for change in item.changes:
-            change.graft, change.overwrote = 0, False
-        return item if filters.takes_app(self.app) and (item.changes or item.shared or item.dropped) else None
+        item = Drifted(self.target, self.app, keep(self.changes), keep(self.co_owned), self.dropped)
+        return item if filters.takes_app(self.app) and (item.changes or item.co_owned or item.dropped) else None
 
 
 def value_text(change: Change, value: Any, width: int = _LONGEST_VALUE) -> str:
@@ -44,23 +42,19 @@ def value_text(change: Change, value: Any, width: int = _LONGEST_VALUE) -> str:
 
 
 def sides(change: Change) -> list[tuple[str, str]]:
-    """The lines of its diff, each with its sign."""
-    lines = [("-", value_text(change, change.old)), ("+", value_text(change, change.new))]
-    return lines[change.op == "add" : 2 - (change.op == "remove")]
+    """Return the lines of a change's diff, each with its sign."""
+    old, new = ("-", value_text(change, change.old)), ("+", value_text(change, change.new))
+    return {"add": [new], "remove": [old]}.get(change.op, [old, new])
 
 
 def age_of(stamp: str) -> str:
     return age(time.time() - seconds_at(stamp)) if stamp else ""
 
 
-def place(target: Target) -> str:
-    return f"{target}" + f" in {target.namespace}" * bool(target.namespace)
-
-
 def print_diff(item: Drifted) -> None:
-    terminal.line(f"{place(item.target)}, Application {item.app}", bold=True)
+    terminal.line(f"{item.target.place}, Application {item.app}", bold=True)
     for change in item.changes:
-        who = change.user + " (a shared identity)" * change.shared or "an unknown user"
+        who = f"{change.user} (a shared identity)" if change.shared else change.user or "an unknown user"
         terminal.line("")
         terminal.line(change.path, "cyan")
         terminal.line(f"  by {who} with {change.manager or 'an unknown tool'} at {change.time or 'an unknown time'}")
@@ -75,7 +69,7 @@ def print_diff(item: Drifted) -> None:
 
 
 def print_items(session: Session, items: list[Drifted], nothing: str, *, by_tool: bool = False) -> int:
-    """Returns the exit code."""
+    """Print drifted objects in the chosen format, and return the exit code."""
     options = session.options
     items.sort(key=lambda item: (item.target.namespace, item.target.kind, item.target.name))
     has_drift = any(item.changes or item.dropped for item in items)
@@ -93,10 +87,10 @@ def print_items(session: Session, items: list[Drifted], nothing: str, *, by_tool
         _print_table(rows, is_wide=is_wide, by_tool=by_tool)
     else:
         terminal.note("nothing was found in what could be checked" if session.problems else nothing)
-    if shared := [(item, change) for item in items for change in item.shared]:
+    if co_owned := [(item, change) for item in items for change in item.co_owned]:
         terminal.line("")
         terminal.line("Owned by Argo CD and another manager. These would stay if Git dropped them:", bold=True)
-        _print_table(shared, is_wide=is_wide, by_tool=True)
+        _print_table(co_owned, is_wide=is_wide, by_tool=True)
     return int(options.exit_code and has_drift)
 
 

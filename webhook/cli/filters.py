@@ -4,7 +4,7 @@ import re
 import time
 
 from webhook.cli.options import Options
-from webhook.decisions.identity import glob
+from webhook.context.identity import glob
 from webhook.model.errors import InputError
 from webhook.model.times import duration, seconds_at, timestamp
 

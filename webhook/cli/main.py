@@ -1,9 +1,8 @@
 """The commands and their flags. Each imports its work when it runs, which keeps `--help` and completion quick."""
 
-import gc
 import os
 import sys
-from importlib import import_module
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any
 
@@ -21,26 +20,13 @@ _target = click.argument("target", metavar="KIND/NAME")
 _optional_target = click.argument("target", metavar="[KIND/NAME]", required=False)
 
 
-def _import_aiohttp() -> None:
-    """It parses the system's CAs twice for its default contexts. A command's connections use another."""
-    name = "SSL_CERT_FILE"
-    chosen, os.environ[name] = os.environ.get(name), os.devnull
-    import_module("aiohttp")
-    if chosen is None:
-        del os.environ[name]
-    else:
-        os.environ[name] = chosen
-
-
-def _run(work: str, flags: dict[str, Any]) -> None:
-    """`work` is `module.function`. It gets a session, and the flags that are its own."""
-    _import_aiohttp()
+def _run(work: Callable[..., Awaitable[int]], flags: dict[str, Any]) -> None:
+    """Call a command's work with a session and the flags that are its own, and exit with its code."""
     from webhook.cli.session import run
 
-    module, function = work.split(".")
     shared = {name: flags.pop(name) for name in list(flags) if name in Options.__dataclass_fields__}
     try:
-        sys.exit(run(getattr(import_module(f"webhook.cli.{module}"), function), Options(**shared), flags))
+        sys.exit(run(work, Options(**shared), flags))
     except BrokenPipeError:
         # click would exit with 1, which means drift. This is what a shell reports for kubectl.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -68,9 +54,9 @@ def cli(invocation: click.Context, /, **flags: str | None) -> None:
 def serve(kubeconfig: str | None, host: str, port: int, config: Path | None) -> None:
     """Run the admission webhook."""
     from webhook.model.settings import load_settings
+    from webhook.server.run import serve
 
-    settings = load_settings(config)
-    import_module("webhook.server.run").serve(settings, kubeconfig, host, port)
+    serve(load_settings(config), kubeconfig, host, port)
 
 
 @cli.command()
@@ -80,7 +66,9 @@ def serve(kubeconfig: str | None, host: str, port: int, config: Path | None) -> 
 @options.connection
 def scan(**flags: Any) -> None:
     """Find drift that no webhook saw. Needs no install."""
-    _run("scan.scan", flags)
+    from webhook.cli.commands.scan import scan
+
+    _run(scan, flags)
 
 
 @cli.command("list")
@@ -89,7 +77,9 @@ def scan(**flags: Any) -> None:
 @options.connection
 def list_drift(**flags: Any) -> None:
     """List the drift that is live now."""
-    _run("live.list_drift", flags)
+    from webhook.cli.commands.live import list_drift
+
+    _run(list_drift, flags)
 
 
 @cli.command()
@@ -99,7 +89,9 @@ def list_drift(**flags: Any) -> None:
 @options.connection
 def show(**flags: Any) -> None:
     """Show one object's drift, field by field."""
-    _run("live.show", flags)
+    from webhook.cli.commands.live import show
+
+    _run(show, flags)
 
 
 @cli.command()
@@ -109,7 +101,9 @@ def show(**flags: Any) -> None:
 @options.connection
 def history(**flags: Any) -> None:
     """List manual changes, reverted ones too."""
-    _run("history.history", flags)
+    from webhook.cli.commands.history import history
+
+    _run(history, flags)
 
 
 @cli.command()
@@ -124,7 +118,9 @@ def export(**flags: Any) -> None:
 
     It comes from the live record, or else from the object's last edit in the history.
     """
-    _run("export.export", flags)
+    from webhook.cli.commands.export import export
+
+    _run(export, flags)
 
 
 @cli.command()
@@ -139,7 +135,9 @@ def export(**flags: Any) -> None:
 @options.connection
 def explain(**flags: Any) -> None:
     """Say how a write would be classified, and why."""
-    _run("explain.explain", flags)
+    from webhook.cli.commands.explain import explain
+
+    _run(explain, flags)
 
 
 @cli.command()
@@ -148,7 +146,9 @@ def explain(**flags: Any) -> None:
 @options.connection
 def report(**flags: Any) -> None:
     """Write live drift and history as one web page."""
-    _run("report.report", flags)
+    from webhook.cli.commands.report import report
+
+    _run(report, flags)
 
 
 @cli.command()
@@ -160,7 +160,9 @@ def report(**flags: Any) -> None:
 @options.connection
 def surface(**flags: Any) -> None:
     """Hand scan findings and held fields to Argo CD."""
-    _run("resolve.surface", flags)
+    from webhook.cli.commands.resolve import surface
+
+    _run(surface, flags)
 
 
 @cli.command()
@@ -171,7 +173,9 @@ def surface(**flags: Any) -> None:
 @options.connection
 def accept(**flags: Any) -> None:
     """Keep an edit, and clear it from the record."""
-    _run("resolve.accept", flags)
+    from webhook.cli.commands.resolve import accept
+
+    _run(accept, flags)
 
 
 @cli.command()
@@ -181,8 +185,10 @@ def accept(**flags: Any) -> None:
 @click.option("--reason", required=True, help="Why. It is kept with each edit.")
 @options.connection
 def unlock(**flags: Any) -> None:
-    """Allow manual edits in a strict namespace for a while."""
-    _run("unlock.unlock", flags)
+    """Allow manual edits in a namespace in block mode for a while."""
+    from webhook.cli.commands.unlock import unlock
+
+    _run(unlock, flags)
 
 
 @cli.command()
@@ -190,14 +196,18 @@ def unlock(**flags: Any) -> None:
 @options.connection
 def lock(**flags: Any) -> None:
     """End a namespace's unlocks."""
-    _run("unlock.lock", flags)
+    from webhook.cli.commands.unlock import lock
+
+    _run(lock, flags)
 
 
 @cli.command()
 @options.connection
 def doctor(**flags: Any) -> None:
     """Check the installation, and say how to fix it."""
-    _run("doctor.doctor", flags)
+    from webhook.cli.commands.doctor import doctor
+
+    _run(doctor, flags)
 
 
 @cli.command()
@@ -206,7 +216,9 @@ def doctor(**flags: Any) -> None:
 @options.connection
 def cleanup(**flags: Any) -> None:
     """After an uninstall, remove every stamp."""
-    _run("cleanup.cleanup", flags)
+    from webhook.cli.commands.cleanup import cleanup
+
+    _run(cleanup, flags)
 
 
 @cli.command()
@@ -219,8 +231,6 @@ def completion(shell: str) -> None:
 
 
 def main() -> None:
-    # Imports and parsed JSON make many containers and few cycles, so frequent collections find nothing.
-    gc.set_threshold(100_000, 10, 10)
     try:
         cli.main(standalone_mode=False)
     except click.exceptions.NoArgsIsHelpError as error:
@@ -232,9 +242,6 @@ def main() -> None:
             raise
         click.echo(f"driftstamp: {printable(_cause(error))}", err=True)
         sys.exit(ERROR_EXIT)
-    finally:
-        # Spares the interpreter its last collections, which take a tenth of a short command.
-        gc.freeze()
 
 
 def _cause(error: Exception) -> str:

@@ -9,23 +9,23 @@ import time
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
+from webhook.admission.requests import Outcome, Request, carry_out
 from webhook.cli import terminal
-from webhook.cli.drifted import place
 from webhook.cli.session import Session
 from webhook.cluster.client import JSON_PATCH, MERGE_PATCH, ApiError, Cluster
 from webhook.cluster.discovery import Kind
-from webhook.decisions.facts import Facts
-from webhook.decisions.patch import Patch, erase, holds_in, written
-from webhook.decisions.policy import Policy
-from webhook.decisions.requests import Outcome, Request, carry_out
-from webhook.decisions.subject import subject_of
+from webhook.context.facts import Facts
+from webhook.context.policy import Policy
+from webhook.context.write import Write, identify
 from webhook.fields.document import same
+from webhook.handover.patch import Patch, erase
+from webhook.handover.stamp import Stamp, stamp
 from webhook.model import names
 from webhook.model.entry import Target
 from webhook.model.errors import InputError
 from webhook.model.record import encode
 from webhook.model.resource import Resource
-from webhook.model.times import timestamp
+from webhook.model.review import UserInfo, imagined_update
 
 _TRIES = 10
 _AT_ONCE = 8
@@ -47,7 +47,7 @@ class Restamper:
     def __init__(self, session: Session, cluster: Cluster, policy: Policy, facts: Facts, user: str) -> None:
         self._session, self._cluster, self._user = session, cluster, user
         self.policy, self.facts = policy, facts
-        self._time = timestamp(time.time())
+        self._now = time.time()
         self._is_watched: dict[tuple[Kind, str], bool] = {}
 
     @classmethod
@@ -55,24 +55,21 @@ class Restamper:
         policy = await session.policy()
         return cls(session, await session.cluster(), policy, await session.facts(policy), (await session.whoami())[0])
 
-    def preview(self, job: Job) -> Outcome | str:
-        """What the request would do, or why the object is not tracked."""
-        subject = subject_of(job.resource, job.resource, job.kind.plural, self.policy, self.facts)
-        return (
-            subject
-            if isinstance(subject, str)
-            else carry_out(job.request, subject, self._user, self.policy, self._time)
-        )
+    def preview(self, job: Job) -> tuple[Write, Outcome] | str:
+        """Return what the request would do, or why the object is not tracked."""
+        review = imagined_update(job.resource, job.resource, job.kind.plural, UserInfo(self._user), names.OWN_MANAGER)
+        write = identify(review, self.policy, self.facts, self._now)
+        return write if isinstance(write, str) else (write, carry_out(job.request, write, self.policy))
 
     async def run(self, jobs: Sequence[Job]) -> int:
-        """How many succeeded. The others are added to the session's problems."""
+        """Carry out the jobs, and return how many succeeded. The others are added to the session's problems."""
 
         async def attempt(job: Job) -> bool:
             try:
                 await self._write(job)
             except (ApiError, InputError) as error:
                 cause = _CHANGED if isinstance(error, ApiError) and error.status == 409 else error
-                self._session.problems.append(f"{place(Target.of(job.resource))}: {cause}")
+                self._session.problems.append(f"{Target.of(job.resource).place}: {cause}")
                 return False
             return True
 
@@ -96,14 +93,16 @@ class Restamper:
             raise InputError("the webhook did not answer; run the command again")
 
     async def _write_directly(self, job: Job) -> None:
-        """A write owns what it changes, so the marker is set first and given to Argo CD in a second write."""
+        """Stamp the object from here. A write owns what it changes, so the marker goes to Argo CD in a second one."""
         seen = current = job.resource
         for _ in range(_TRIES):
-            outcome = self.preview(job._replace(resource=current))
-            patch = erase(current) if isinstance(outcome, str) else outcome.patch
+            plan = self.preview(job._replace(resource=current))
+            patch, record, marker = (
+                Stamp(erase(current), None, None) if isinstance(plan, str) else stamp(plan[0], plan[1].drift)
+            )
             version = current.meta.resource_version
             try:
-                if (marker := written(patch, names.MARKER)) and marker != current.annotations.get(names.MARKER):
+                if marker and marker != current.annotations.get(names.MARKER):
                     current = await self._patch(
                         job, {"metadata": {"resourceVersion": version, "annotations": {names.MARKER: marker}}}
                     )
@@ -111,7 +110,7 @@ class Restamper:
                 precondition = {"op": "replace", "path": "/metadata/resourceVersion", "value": version}
                 stored = await self._patch(job, [precondition, *patch])
                 await self._disown(job, stored)
-                if not holds_in(patch, stored):
+                if stored.annotations.get(names.RECORD) != record:
                     raise InputError("a webhook undid the change; run the command again")
                 return
             except ApiError as error:
@@ -122,7 +121,7 @@ class Restamper:
         raise InputError(_CHANGED)
 
     async def _disown(self, job: Job, resource: Resource) -> None:
-        """Our writes leave an entry in managedFields."""
+        """Remove the entry that our writes leave in managedFields."""
         for _ in range(_TRIES):
             index = next((i for i, entry in enumerate(resource.managers) if entry.manager == names.OWN_MANAGER), None)
             if index is None:

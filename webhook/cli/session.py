@@ -16,15 +16,15 @@ from webhook.cluster.caches import Caches
 from webhook.cluster.client import ApiError, Cluster, api_path
 from webhook.cluster.discovery import Catalogue, Kind, discover
 from webhook.cluster.mirror import Mirror
-from webhook.decisions.facts import Facts
-from webhook.decisions.policy import Policy
+from webhook.context.facts import Facts
+from webhook.context.policy import Policy
 from webhook.model.errors import InputError
 from webhook.model.resource import Resource
 from webhook.model.settings import Settings, load_settings, parse_settings
 
 
 class Session:
-    """It connects on first use, so that commands on saved files need no cluster."""
+    """A command's options and cluster. It connects on first use, so that commands on saved files need none."""
 
     def __init__(self, options: Options, stack: AsyncExitStack) -> None:
         self.options, self._stack = options, stack
@@ -47,7 +47,7 @@ class Session:
         return self._catalogue
 
     async def namespace(self) -> str:
-        """Empty for all of them."""
+        """Return the namespace in scope, or nothing for all of them."""
         return "" if self.options.all_namespaces else self.options.namespace or (await self.cluster()).namespace
 
     async def policy(self, *, offline: bool = False) -> Policy:
@@ -74,7 +74,7 @@ class Session:
         return caches.facts
 
     async def locate(self, target: str) -> tuple[Kind, str, str]:
-        """The kind, namespace and name that `deploy/web` stands for."""
+        """Return the kind, namespace and name that `deploy/web` stands for."""
         kind_name, _, name = target.partition("/")
         if not (kind_name and name):
             raise InputError(f"{target!r} is not KIND/NAME; write it like deploy/web")

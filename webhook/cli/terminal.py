@@ -9,6 +9,7 @@ from typing import Any
 import click
 import msgspec
 import yaml
+from tqdm import tqdm
 
 from webhook.model.errors import InputError
 from webhook.model.text import printable
@@ -45,13 +46,8 @@ def document(value: Any, output: str) -> None:
 
 @contextmanager
 def progress(unit: str, total: int | None = None) -> Iterator[Callable[[int], object]]:
-    """Gives a function that counts. The count shows on a terminal, once the work has taken a second."""
-    if not sys.stderr.isatty():
-        yield lambda _: None
-        return
-    from tqdm import tqdm
-
-    with tqdm(total=total, unit=" " + unit, delay=1, leave=False) as bar:
+    """Yield a function that counts. The count shows on a terminal, once the work has taken a second."""
+    with tqdm(total=total, unit=" " + unit, delay=1, leave=False, disable=None) as bar:
         yield bar.update
 
 
@@ -62,7 +58,7 @@ def confirm(question: str) -> bool:
 
 
 def _escaped_json(text: str) -> str:
-    """JSON leaves the C1 controls and direction marks as they are."""
+    """Escape the C1 controls and direction marks, which JSON leaves as they are."""
     return text if text.isprintable() else "".join(char if char.isprintable() else _json_escape(char) for char in text)
 
 

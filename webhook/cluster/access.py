@@ -1,17 +1,19 @@
 """Finding a cluster and its credentials as kubectl does, and then as a Pod does."""
 
 import asyncio
+import base64
 import os
 import ssl
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
-from importlib.util import find_spec, module_from_spec
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
 from urllib.parse import quote
 
-import aiohttp
+from kubernetes_asyncio import config
+from kubernetes_asyncio.client import Configuration
+from kubernetes_asyncio.config.kube_config import KubeConfigLoader
 from msgspec import Struct, field
 
 from webhook.cluster.kubeconfig import Selection, existing, read_as, select
@@ -21,28 +23,6 @@ from webhook.model.errors import InputError
 
 _POD_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 _STATIC_CREDENTIALS = ("token", "tokenFile", "username", "client-certificate", "client-certificate-data")
-
-
-@contextmanager
-def _hollow(*packages: str) -> Iterator[None]:
-    """Inside, a module of one of these packages can be imported without running the package's `__init__`."""
-    missing = [package for package in packages if package not in sys.modules]
-    for package in missing:
-        if spec := find_spec(package):
-            sys.modules[package] = module_from_spec(spec)
-    yield
-    for package in missing:
-        sys.modules.pop(package, None)
-
-
-# The whole client has a generated class for each API type, and none is used. It would double the time to start.
-with _hollow("kubernetes_asyncio", "kubernetes_asyncio.client", "urllib3"):
-    from kubernetes_asyncio.client.configuration import Configuration
-    from kubernetes_asyncio.client.rest import RESTClientObject
-
-    vars(sys.modules["kubernetes_asyncio.client"]).update(Configuration=Configuration, ApiClient=None)
-    from kubernetes_asyncio import config
-    from kubernetes_asyncio.config import kube_config
 
 
 class _Provider(Struct):
@@ -57,39 +37,47 @@ class _Impersonation(Struct, rename="kebab"):
 
 
 class Access(NamedTuple):
-    # The library's, with the address and the token.
-    configuration: Any
-    pool: aiohttp.ClientSession
+    # The address, the token and the files for TLS.
+    configuration: Configuration
     namespace: str
     impersonation: list[tuple[str, str]]
 
 
-async def open_access(kubeconfig: str | None, context: str | None) -> Access:
-    """The caller closes the pool."""
+@asynccontextmanager
+async def load_access(kubeconfig: str | None, context: str | None) -> AsyncIterator[Access]:
+    """Load the address and credentials. Inline keys are on disk only inside the block, so read them there."""
     named = kubeconfig or os.environ.get("KUBECONFIG") or "~/.kube/config"
     files = existing(named)
     if not files and (kubeconfig or "KUBERNETES_SERVICE_HOST" not in os.environ):
         raise InputError(f"there is no kubeconfig at {named}")
     configuration = Configuration()
     try:
-        if files:
-            selection = select(files, context)
-            await _loader(selection.cluster, await _credentials(selection)).load_and_set(configuration)
-            namespace, impersonation = selection.namespace, _impersonation(selection.user)
-        else:
+        if not files:
             config.load_incluster_config(configuration)
-            namespace, impersonation = (await asyncio.to_thread(_POD_NAMESPACE.read_text)).strip(), []
-        return Access(configuration, RESTClientObject(configuration).pool_manager, namespace, impersonation)
+            yield Access(configuration, (await asyncio.to_thread(_POD_NAMESPACE.read_text)).strip(), [])
+            return
+        selection = select(files, context)
+        user = await _credentials(selection)
+        with TemporaryDirectory() as folder:
+            await _loader(_as_files(selection.cluster, folder), _as_files(user, folder)).load_and_set(configuration)
+            yield Access(configuration, selection.namespace, _impersonation(selection.user))
     except (InputError, config.ConfigException, OSError, ValueError, TypeError, AssertionError) as error:
         cause = "a certificate or key in it can't be read" if isinstance(error, ssl.SSLError) else error
         raise InputError(f"can't use {named if files else 'the service account'}: {cause}") from None
-    finally:
-        # The library writes inline keys to files, which a signal would leave behind.
-        kube_config._cleanup_temp_files()
 
 
-def _loader(cluster: Json, user: Json) -> Any:
-    return kube_config.KubeConfigLoader(
+def _as_files(fields: Json, folder: str) -> Json:
+    """Write inline certificates and keys to files. The library's own files would outlive a signal."""
+    result = {name: value for name, value in fields.items() if not name.endswith("-data")}
+    for name in ("certificate-authority", "client-certificate", "client-key"):
+        if data := fields.get(f"{name}-data"):
+            Path(folder, name).write_bytes(base64.b64decode(data))
+            result[name] = str(Path(folder, name))
+    return result
+
+
+def _loader(cluster: Json, user: Json) -> KubeConfigLoader:
+    return KubeConfigLoader(
         {
             "clusters": [{"name": "chosen", "cluster": cluster}],
             "users": [{"name": "chosen", "user": user}],
@@ -100,7 +88,7 @@ def _loader(cluster: Json, user: Json) -> Any:
 
 
 async def _credentials(selection: Selection) -> Json:
-    """In kubectl's order of precedence."""
+    """Return the user with only the way of signing in that kubectl would choose."""
     user = selection.user.copy()
     if "tokenFile" in user:
         user.pop("token", None)

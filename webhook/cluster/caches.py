@@ -13,9 +13,9 @@ from webhook.argo.config import ArgoConfig, parse_config, parse_version
 from webhook.argo.tracking import Installation
 from webhook.cluster.client import Cluster, api_path
 from webhook.cluster.mirror import Mirror
-from webhook.decisions.facts import Facts
-from webhook.decisions.schemas import parse_definition
-from webhook.decisions.unlocks import parse_unlock
+from webhook.context.facts import Facts
+from webhook.context.schemas import parse_definition
+from webhook.context.unlocks import parse_unlock
 from webhook.model import names
 from webhook.model.settings import MODES, Settings
 
@@ -26,7 +26,7 @@ _CONTROLLER = {"labelSelector": "app.kubernetes.io/name=argocd-application-contr
 
 
 class Caches:
-    """`hub` is the cluster that runs Argo CD, which is usually this one."""
+    """The watched collections, and the facts that they fill. `hub` is the cluster that runs Argo CD."""
 
     def __init__(self, cluster: Cluster, hub: Cluster, settings: Settings, *, with_defaults: bool = False) -> None:
         self._settings = settings

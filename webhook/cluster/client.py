@@ -8,9 +8,10 @@ from urllib.parse import quote
 import aiohttp
 import msgspec
 import orjson
+from kubernetes_asyncio.client.rest import RESTClientObject
 from msgspec import Raw, Struct, field
 
-from webhook.cluster.access import open_access
+from webhook.cluster.access import load_access
 from webhook.model import names
 from webhook.model.errors import InputError
 
@@ -31,7 +32,7 @@ class ApiError(Exception):
         self.status = status
 
     @property
-    def is_passing(self) -> bool:
+    def is_retryable(self) -> bool:
         return self.status in (0, 401, 408, 429) or self.status >= 500
 
 
@@ -52,7 +53,8 @@ class WatchEvent(Struct):
 
 def api_path(api_version: str, plural: str, namespace: str = "", name: str = "") -> str:
     parts = ["apis" if "/" in api_version else "api", *api_version.split("/", 1)]
-    parts += ["namespaces", namespace] * bool(namespace) + [plural] + [name] * bool(name)
+    parts += ["namespaces", namespace, plural] if namespace else [plural]
+    parts += [name] if name else []
     if any(part in ("", ".", "..") for part in parts):
         raise ApiError(400, f"{'/'.join(parts)!r} names no resource")
     return "/" + "/".join(quote(part, safe=":") for part in parts)
@@ -64,12 +66,13 @@ class Cluster:
         self.namespace = "default"
 
     async def __aenter__(self) -> Self:
-        self._access = await open_access(self._kubeconfig, self._context)
+        async with load_access(self._kubeconfig, self._context) as self._access:
+            self._pool: aiohttp.ClientSession = RESTClientObject(self._access.configuration).pool_manager
         self.namespace = self._access.namespace
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self._access.pool.close()
+        await self._pool.close()
 
     async def request(
         self,
@@ -92,13 +95,21 @@ class Cluster:
         return orjson.loads(await self.request("GET", path, params=params))
 
     async def find(self, path: str) -> Any:
-        """The object, or None if there is none."""
+        """Return the object, or None if there is none."""
         try:
             return await self.get(path)
         except ApiError as error:
             if error.status == 404:
                 return None
             raise
+
+    async def delete(self, path: str) -> None:
+        """Delete an object, unless somebody else was first."""
+        try:
+            await self.request("DELETE", path)
+        except ApiError as error:
+            if error.status != 404:
+                raise
 
     async def pages(
         self, path: str, params: Params | None = None, *, size: int = 500, metadata_only: bool = False
@@ -140,9 +151,9 @@ class Cluster:
         if token := await settings.get_api_key_with_prefix("BearerToken"):
             headers["Authorization"] = token.strip()
         try:
-            async with self._access.pool.request(
+            async with self._pool.request(
                 method,
-                settings.host.rstrip("/") + path,
+                f"{settings.host}{path}",
                 params=params,
                 headers=[*headers.items(), *self._access.impersonation],
                 data=None if body is None else msgspec.json.encode(body),
@@ -152,9 +163,8 @@ class Cluster:
             ) as reply:
                 if reply.status == 401:
                     # The token may have been rotated. The caller's next try uses the new one.
-                    renewed = await open_access(self._kubeconfig, self._context)
-                    settings.api_key = renewed.configuration.api_key
-                    await renewed.pool.close()
+                    async with load_access(self._kubeconfig, self._context) as renewed:
+                        settings.api_key = renewed.configuration.api_key
                 if reply.status >= 300:
                     raise ApiError(reply.status, _message(reply.status, await reply.read()))
                 yield reply

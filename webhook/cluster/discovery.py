@@ -39,7 +39,7 @@ class Catalogue(NamedTuple):
     down: list[str]
 
     def resolve(self, text: str) -> Kind:
-        """Discovery lists groups by priority, so the first match is the one that kubectl takes."""
+        """Return the kind that kubectl would take for a name: the first, as discovery lists groups by priority."""
         for kind in self.kinds:
             if kind.is_called(text):
                 return kind

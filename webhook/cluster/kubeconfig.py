@@ -38,7 +38,7 @@ class _File(Struct, rename="kebab"):
 
 
 class Selection(NamedTuple):
-    """Empty values are left out, and the paths of files are absolute."""
+    """A context's cluster and user, with empty values left out and the paths of files made absolute."""
 
     cluster: Json
     user: Json
@@ -51,12 +51,12 @@ _T = TypeVar("_T")
 
 
 def existing(paths: str) -> list[Path]:
-    """Those of a list such as KUBECONFIG that are there. One may be a pipe."""
+    """Return the files of a list such as KUBECONFIG that are there. One may be a pipe."""
     return [path for part in paths.split(os.pathsep) if part and (path := Path(part).expanduser()).exists()]
 
 
 def select(paths: list[Path], context_name: str | None) -> Selection:
-    """The first file that has a name, or a current context, wins."""
+    """Return what a context names. The first file that has a name, or a current context, wins."""
     files = {path: _read(path) for path in paths}
 
     def first(section: str, name: str | None) -> tuple[_Entry | None, Path]:
@@ -84,7 +84,7 @@ def select(paths: list[Path], context_name: str | None) -> Selection:
 
 
 def read_as(value: Any, shape: type[_T], place: str) -> _T:
-    """The error names a place and a type, and never a value."""
+    """Convert a value to `shape`. The error names a place and a type, and never a value."""
     try:
         return msgspec.convert(value, shape)
     except msgspec.ValidationError as error:

@@ -39,7 +39,7 @@ _header = msgspec.json.Decoder(_Header).decode
 
 @dataclass
 class Mirror(Generic[T]):
-    """`items` is keyed by `namespace/name`, or `name`. A kind that is not installed has no items."""
+    """Keeps `items` current, by `namespace/name` or `name`. A kind that is not installed has no items."""
 
     name: str
     cluster: Cluster
@@ -91,7 +91,7 @@ class Mirror(Generic[T]):
             pause = min(pause * 2, _LONGEST_PAUSE)
 
     async def _follow(self, version: str) -> str:
-        """The version to go on from, or none if the collection must be listed again."""
+        """Watch for a while. Return the version to go on from, or none if the collection must be listed again."""
         started = time.monotonic()
         async for event in self.cluster.watch(self.path, self.params, version, metadata_only=self.metadata_only):
             if event.type == "ERROR":

@@ -42,7 +42,7 @@ class _Credential(Struct):
 
 
 async def run_plugin(selection: Selection) -> Json:
-    """What it answers, as the fields of a kubeconfig's user."""
+    """Run the user's plugin, and return what it answers as the fields of a kubeconfig's user."""
     plugin = read_as(selection.user["exec"], _Plugin, "the user's exec")
     is_interactive = plugin.interactive_mode != "Never" and sys.stdin.isatty()
     spec: Json = {"interactive": is_interactive}

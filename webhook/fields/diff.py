@@ -21,7 +21,7 @@ class Difference(NamedTuple):
 
 
 def diff(old: Any, new: Any, list_keys: ListKeys, path: Path = (), *, is_typed: bool = False) -> list[Difference]:
-    """Where `is_typed`, a schema keeps `true` from standing for `1`, so the quicker `==` will do."""
+    """Return the differences. Where `is_typed`, a schema keeps `true` from standing for `1`, so `==` will do."""
     walk = _Walk(list_keys, operator.eq if is_typed else same)
     walk.compare(old, new, path)
     return walk.found
@@ -61,7 +61,7 @@ class _Walk:
                     self.compare(before, ABSENT, (*path, "f:" + name))
 
     def _compare_lists(self, old: list[Any], new: list[Any], path: Path, key_names: tuple[str, ...]) -> bool:
-        """False if the keys don't name each item once, which leaves the list to be compared whole."""
+        """Compare item by item. Return False if the keys don't name each item once, so that this can't be done."""
         before, after, equal = _by_key(old, key_names), _by_key(new, key_names), self._equal
         if before is None or after is None:
             return False

@@ -1,12 +1,13 @@
 """Reading and changing a JSON object by path."""
 
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any, Final
 
 import orjson
 from msgspec import UNSET
 
-from webhook.fields.paths import Path, key_of
+from webhook.fields.paths import Path, is_field, is_keyed, key_of, name_of
 
 Json = dict[str, Any]
 
@@ -19,7 +20,7 @@ def clone(value: Any) -> Any:
 
 
 def same(left: Any, right: Any) -> bool:
-    """Equality as JSON has it: Python alone takes `true` for `1`."""
+    """Compare as JSON does: Python alone takes `true` for `1`."""
     if left is right:
         return True
     if left != right:
@@ -34,7 +35,7 @@ def is_empty(value: Any) -> bool:
 
 
 class Document:
-    """Lists are indexed on first use, so that many look-ups in a long list stay linear."""
+    """A JSON object to read and change by path. Lists are indexed on first use, so many look-ups stay linear."""
 
     __slots__ = ("_indexes", "root")
 
@@ -48,7 +49,7 @@ class Document:
         return value if depth == len(path) else ABSENT
 
     def descend(self, path: Path) -> tuple[int, Any]:
-        """How many steps of `path` exist, and the value that they lead to."""
+        """Return how many steps of `path` exist, and the value that they lead to."""
         node: Any = self.root
         for depth, step in enumerate(path):
             if step[0] == "f":
@@ -61,10 +62,25 @@ class Document:
             node = child
         return len(path), node
 
+    def copy_for(self, paths: Iterable[Path]) -> "Document":
+        """Return a copy in which these paths may be changed. It shares all else with this document."""
+        twin, copied = Document(self.root.copy()), set()
+        for path in paths:
+            ours, theirs = self.root, twin.root
+            for step in path[:-1]:
+                slot: Any = self.slot(ours, step)
+                if slot is None or not isinstance(ours := ours[slot], dict | list):
+                    break
+                if id(ours) not in copied:
+                    copied.add(id(ours))
+                    theirs[slot] = ours.copy()
+                theirs = theirs[slot]
+        return twin
+
     def slot(self, node: Any, step: str) -> str | int | None:
-        """The key or index of `node` that `step` names."""
-        if step[0] == "f":
-            name = step[2:]
+        """Return the key or index of `node` that `step` names."""
+        if is_field(step):
+            name = name_of(step)
             return name if type(node) is dict and name in node else None
         if type(node) is not list:
             return None
@@ -79,7 +95,7 @@ class Document:
         """Set a value, making the maps, lists and items that lead to it."""
         depth, node = self.descend(path[:-1])
         for step, following in zip(path[depth:-1], path[depth + 1 :], strict=True):
-            child = key_of(step) if step[0] == "k" else {} if following[0] == "f" else []
+            child = key_of(step) if is_keyed(step) else {} if is_field(following) else []
             node = self._set(path[:depth], node, step, child)
             depth += 1
         self._set(path[:-1], node, path[-1], value)
@@ -94,7 +110,7 @@ class Document:
         self._indexes.pop(id(parent), None)
 
     def order(self, path: Path, steps: list[str]) -> list[str]:
-        """Those of `steps` that the list at `path` has, in its order."""
+        """Return those of `steps` that the list at `path` has, in its order."""
         items = self.get(path)
         positions = {step: slot for step in steps if (slot := self.slot(items, step)) is not None}
         return sorted(positions, key=positions.__getitem__)
@@ -107,12 +123,12 @@ class Document:
         self._indexes.pop(id(items), None)
 
     def _set(self, node_path: Path, node: Any, step: str, value: Any) -> Any:
-        container = dict if step[0] == "f" else list
+        container = dict if is_field(step) else list
         if type(node) is not container:
             node = container()
             self.put(node_path, node)
         if container is dict:
-            node[step[2:]] = value
+            node[name_of(step)] = value
         elif (slot := self.slot(node, step)) is not None:
             node[slot] = value
         else:
@@ -123,9 +139,9 @@ class Document:
 
 @lru_cache(maxsize=512)  # one path is looked up in several documents
 def _parsed(step: str) -> tuple[tuple[str, ...], Any]:
-    """A list step's key names, and what `_index` files its item under."""
+    """Return a list step's key names, and what `_index` files its item under."""
     key = key_of(step)
-    if step[0] == "v":
+    if not is_keyed(step):
         return (), _hashable(key)
     values = tuple(map(_hashable, key.values()))
     return tuple(key), values[0] if len(values) == 1 else values
@@ -146,7 +162,7 @@ def _hashable(value: Any) -> Any:
 
 
 def _slot_by_partial_key(index: dict[Any, int], names: tuple[str, ...], key: tuple[Any, ...]) -> int | None:
-    """A manifest may leave out a key field that has a default, as ports do with TCP."""
+    """Find an item that leaves out a key field with a default, as a manifest's ports do with TCP."""
     for omitted, name in enumerate(names):
         if name != "protocol" or key[omitted] == "TCP":
             slot = index.get((*key[:omitted], None, *key[omitted + 1 :]))

@@ -40,6 +40,21 @@ def fields(*names: str) -> Path:
     return tuple("f:" + name for name in names)
 
 
+def is_field(step: str) -> bool:
+    """Tell a map's field from a list's item."""
+    return step[0] == "f"
+
+
+def is_keyed(step: str) -> bool:
+    """Tell a list item that is named by its keys from a field, and from a member of a set."""
+    return step[0] == "k"
+
+
+def name_of(step: str) -> str:
+    """Return the name in a field's step, or nothing for a list item."""
+    return step[2:] if is_field(step) else ""
+
+
 def key_step(key: dict[str, Any]) -> str:
     return "k:" + _as_go_writes(key)
 
@@ -49,19 +64,19 @@ def member_step(value: Any) -> str:
 
 
 def item_step(item: Any, key_names: tuple[str, ...]) -> str:
-    """The step that names a list item. A set has no key names."""
+    """Return the step that names a list item. A set has no key names."""
     if key_names and isinstance(item, dict):
         return key_step({name: item[name] for name in key_names if name in item})
     return member_step(item)
 
 
 def key_of(step: str) -> Any:
-    """The key fields of a `k:` step, or the value of a `v:` step."""
+    """Return the key fields of a `k:` step, or the value of a `v:` step."""
     return orjson.loads(step[2:])
 
 
 def key_names_of(step: str) -> tuple[str, ...]:
-    return tuple(key_of(step)) if step[0] == "k" else ()
+    return tuple(key_of(step)) if is_keyed(step) else ()
 
 
 def is_step(text: str) -> bool:
@@ -92,13 +107,13 @@ class Region:
 
 
 def spell(path: Path) -> str:
-    """`spec.containers[name=app].env`, which `parse` reads back."""
+    """Write a path as `spec.containers[name=app].env`, which `parse` reads back."""
     parts = []
     for step in path:
-        if step[0] == "f":
-            name = step[2:]
+        if is_field(step):
+            name = name_of(step)
             parts.append("." + name if _is_plain_name(name) else f"[{_json(name)}]")
-        elif step[0] == "k":
+        elif is_keyed(step):
             pairs = [
                 f"{name if _is_plain_name(name) else _json(name)}={_spell_value(value)}"
                 for name, value in key_of(step).items()
@@ -128,7 +143,7 @@ def parse(text: str, *, wildcards: bool = False) -> Path:
 
 
 def pointer(location: Iterable[str | int]) -> str:
-    """A JSON pointer to the keys and indexes in `location`."""
+    """Return a JSON pointer to the keys and indexes in `location`."""
     return "".join("/" + str(part).replace("~", "~0").replace("/", "~1") for part in location)
 
 

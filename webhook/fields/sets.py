@@ -1,33 +1,80 @@
-"""Field sets in the FieldsV1 form of managedFields. No function changes its arguments.
+"""Sets of fields, as managedFields stores them."""
 
-A node maps steps to nodes. An empty node is a member; a node with children is a member if it has the key ".".
-"""
-
-from collections.abc import Iterable
+from collections.abc import Iterator
 from typing import Any
 
-from webhook.fields.paths import Path, is_step
+from webhook.fields.paths import Path, is_field, is_step, key_names_of
 
-FieldSet = dict[str, Any]
+# The FieldsV1 form: a node maps steps to nodes. An empty node is a member, and so is a node with the key ".".
+Tree = dict[str, Any]
 
 SELF = "."
 
 
-def descend(fields: FieldSet, path: Path) -> tuple[int, FieldSet]:
-    """How many steps of `path` the set has, and the node that they lead to."""
-    depth = 0
-    for step in path:
-        child = fields.get(step)
-        if child is None:
-            break
-        fields = child
-        depth += 1
-    return depth, fields
+class FieldSet:
+    """An immutable set of paths. `{"f:data": {".": {}, "f:a": {}}}` is the set of `data` and `data.a`."""
+
+    __slots__ = ("tree",)
+
+    def __init__(self, tree: Tree) -> None:
+        self.tree = tree
+
+    @classmethod
+    def of(cls, *paths: Path) -> "FieldSet":
+        tree: Tree = {}
+        for path in paths:
+            tree = _union(tree, _nested(path, {}))
+        return cls(tree)
+
+    def __bool__(self) -> bool:
+        return bool(self.tree)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, FieldSet) and self.tree == other.tree
+
+    def __or__(self, other: "FieldSet") -> "FieldSet":
+        return FieldSet(_union(self.tree, other.tree))
+
+    def reaches(self, path: Path) -> bool:
+        """Tell whether the set has `path`, or anything under it."""
+        return _descend(self.tree, path)[0] == len(path)
+
+    def descend(self, path: Path) -> tuple[int, "FieldSet"]:
+        """Return how many steps of `path` the set has, and what it has under the last of those."""
+        depth, node = _descend(self.tree, path)
+        return depth, FieldSet(node)
+
+    def under(self, path: Path) -> "FieldSet | None":
+        """Return what the set has under `path`, or None if it doesn't reach that far."""
+        depth, rest = self.descend(path)
+        return rest if depth == len(path) else None
+
+    def children(self) -> Iterator[tuple[str, "FieldSet"]]:
+        return ((step, FieldSet(child)) for step, child in self.tree.items() if step != SELF)
+
+    @property
+    def includes_root(self) -> bool:
+        """Whether the path that led to this part of a set is itself a member."""
+        return not self.tree or SELF in self.tree
+
+    @property
+    def key_names(self) -> tuple[str, ...] | None:
+        """The fields that name the items at the top: none for a set of values, and None if there are no items."""
+        return next((key_names_of(step) for step in self.tree if step != SELF and not is_field(step)), None)
+
+    def split(self, path: Path) -> tuple["FieldSet", "FieldSet"]:
+        """Return the set without `path` and what is under it, and the part that was taken.
+
+        A parent that loses its last child goes with it: left behind, it would keep an empty map alive.
+        """
+        rest, taken = _split(self.tree, path)
+        return FieldSet(rest), FieldSet(taken)
+
+    def without(self, path: Path) -> "FieldSet":
+        return self.split(path)[0]
 
 
-def find(fields: FieldSet, path: Path) -> FieldSet | None:
-    depth, node = descend(fields, path)
-    return node if depth == len(path) else None
+NO_FIELDS = FieldSet({})
 
 
 def is_well_formed(value: Any) -> bool:
@@ -36,51 +83,44 @@ def is_well_formed(value: Any) -> bool:
     )
 
 
-def from_members(paths: Iterable[Path]) -> FieldSet:
-    fields: FieldSet = {}
-    for path in paths:
-        fields = union(fields, single(path))
-    return fields
+def _descend(tree: Tree, path: Path) -> tuple[int, Tree]:
+    for depth, step in enumerate(path):
+        if step not in tree:
+            return depth, tree
+        tree = tree[step]
+    return len(path), tree
 
 
-def single(path: Path) -> FieldSet:
-    fields: FieldSet = {}
+def _nested(path: Path, tree: Tree) -> Tree:
     for step in reversed(path):
-        fields = {step: fields}
-    return fields
+        tree = {step: tree}
+    return tree
 
 
-def union(left: FieldSet, right: FieldSet) -> FieldSet:
+def _union(left: Tree, right: Tree) -> Tree:
     merged = left.copy()
     for step, theirs in right.items():
         ours = merged.get(step)
         if ours is None:
             merged[step] = theirs
         elif ours or theirs:
-            merged[step] = union(ours or {SELF: {}}, theirs or {SELF: {}})
+            merged[step] = _union(ours or {SELF: {}}, theirs or {SELF: {}})
     return merged
 
 
-def split(fields: FieldSet, path: Path) -> tuple[FieldSet, FieldSet]:
-    """The set without `path` and what is under it, and the part that was taken.
-
-    A parent that loses its last child goes with it: left behind, it would keep an empty map alive.
-    """
+def _split(tree: Tree, path: Path) -> tuple[Tree, Tree]:
     step = path[0]
-    child = fields.get(step)
-    if child is None:
-        return fields, {}
-    remainder: FieldSet = {}
+    if step not in tree:
+        return tree, {}
+    remainder: Tree = {}
+    taken = tree[step]
     if len(path) > 1:
-        remainder, taken = split(child, path[1:])
+        remainder, taken = _split(taken, path[1:])
         if not taken:
-            return fields, {}
+            return tree, {}
         if len(remainder) == 1 and SELF in remainder:
             remainder, taken = {}, {SELF: {}, **taken}
-        child = taken
-    rest = fields.copy()
-    if remainder:
-        rest[step] = remainder
-    else:
+    rest = tree | {step: remainder}
+    if not remainder:
         del rest[step]
-    return rest, {step: child}
+    return rest, {step: taken}

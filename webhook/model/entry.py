@@ -10,7 +10,7 @@ from webhook.model.resource import Resource
 Action = Literal["Edit", "Scale", "Delete", "Routine", "Denial", "Unlock", "Lock", "ModeChange", "Accept", "Surface"]
 
 
-class Target(Struct, rename="camel", omit_defaults=True):
+class Target(Struct, rename="camel", omit_defaults=True, frozen=True):
     api_version: str
     kind: str
     name: str
@@ -36,11 +36,15 @@ class Target(Struct, rename="camel", omit_defaults=True):
         """The namespace in whose history it belongs."""
         return self.name if self.kind == "Namespace" else self.namespace
 
+    @property
+    def place(self) -> str:
+        return f"{self} in {self.namespace}" if self.namespace else str(self)
+
     def __str__(self) -> str:
         return f"{self.kind.lower()}/{self.name}"
 
 
-class Entry(Struct, rename="camel", omit_defaults=True):
+class Entry(Struct, rename="camel", omit_defaults=True, frozen=True):
     action: Action
     time: str
     user: str
@@ -61,3 +65,8 @@ class Entry(Struct, rename="camel", omit_defaults=True):
     outcome: Literal["", "Confirmed", "Unconfirmed"] = ""
     # Why it is unconfirmed.
     note: str = ""
+
+    @property
+    def is_doubtful(self) -> bool:
+        """Whether the write may not have happened. A denial never did, so it is not shown as doubtful."""
+        return self.outcome == "Unconfirmed" and self.action != "Denial"

@@ -1,30 +1,9 @@
 """What managedFields tell about an object's shape and about who wrote it."""
 
-from webhook.fields import sets
-from webhook.fields.paths import Path, key_names_of
+from webhook.fields.paths import Path, is_field, name_of
 from webhook.model import names
+from webhook.model.kinds import KEYED_LISTS
 from webhook.model.resource import Manager, Resource
-
-# For objects without managedFields: the keyed lists of metadata, Pods and Services, by parent and name.
-_IN_CONTAINER = {"env": ("name",), "ports": ("containerPort", "protocol"), "volumeMounts": ("mountPath",)}
-_KNOWN_LISTS: dict[str, dict[str, tuple[str, ...]]] = {
-    "f:metadata": {"finalizers": (), "ownerReferences": ("uid",)},
-    "f:containers": _IN_CONTAINER,
-    "f:initContainers": _IN_CONTAINER,
-    "f:spec": {
-        "containers": ("name",),
-        "initContainers": ("name",),
-        "volumes": ("name",),
-        "imagePullSecrets": ("name",),
-        "hostAliases": ("ip",),
-        "ports": ("port", "protocol"),
-    },
-}
-
-
-def is_core_style(group: str) -> bool:
-    """Whether the group is named as only Kubernetes' own groups are."""
-    return "." not in group
 
 
 class Shape:
@@ -34,54 +13,41 @@ class Shape:
         entries = [entry for version in versions for entry in version.managers]
         # The editor's entry is small and usually answers, which leaves the large ones unparsed.
         self._entries = sorted(entries, key=lambda entry: len(entry.fields_v1))
-        self._is_built_in = is_core_style(versions[0].group)
+        self._is_built_in = versions[0].is_built_in
         self._units: dict[Path, Path] = {}
 
     def list_keys(self, path: Path) -> tuple[str, ...] | None:
+        """Return the fields that name a list's items: none for a set, and None for a list that is one value."""
         is_owned = False
         for entry in self._entries:
-            if not entry.may_claim(path):
-                continue
-            node = sets.find(entry.fields, path)
-            if node is not None:
+            if entry.claims(path):
                 is_owned = True
-                for step in node:
-                    if step[0] in "kv":
-                        return key_names_of(step)
+                if (key_names := entry.fields.descend(path)[1].key_names) is not None:
+                    return key_names
         if is_owned or not (self._is_built_in or path[0] == names.METADATA):
             return None
-        parent = next((step for step in reversed(path[:-1]) if step[0] == "f"), "")
-        return _KNOWN_LISTS.get(parent, {}).get(path[-1][2:])
+        parent = next((name_of(step) for step in reversed(path[:-1]) if is_field(step)), "")
+        return KEYED_LISTS.get(parent, {}).get(name_of(path[-1]))
 
     def is_owned(self, path: Path) -> bool:
         return any(entry.claims(path) for entry in self._entries)
 
     def unit(self, path: Path) -> Path:
-        """What must be owned to own `path`: itself, or the atomic map that holds it, such as a nodeSelector."""
-        unit = self._units.get(path)
-        if unit is None:
-            unit = self._units[path] = self._find_unit(path)
-        return unit
+        """Return what must be owned to own `path`: itself, or the atomic map that holds it, such as a nodeSelector."""
+        if path not in self._units:
+            self._units[path] = path if self.is_owned(path) else self._enclosing_unit(path)
+        return self._units[path]
 
-    def _find_unit(self, path: Path) -> Path:
-        if self.is_owned(path):
-            return path
-        deepest, is_atomic = 0, False
-        for entry in self._entries:
-            depth, node = sets.descend(entry.fields, path)
-            if depth > deepest:
-                deepest, is_atomic = depth, not node
-            elif depth == deepest and node:
-                is_atomic = False
-        return (
-            path[:deepest]
-            if is_atomic and deepest < len(path) and path[deepest - 1][0] == path[deepest][0] == "f"
-            else path
-        )
+    def _enclosing_unit(self, path: Path) -> Path:
+        reached = [entry.fields.descend(path) for entry in self._entries]
+        deepest = max((depth for depth, _ in reached), default=0)
+        has_children = any(below for depth, below in reached if depth == deepest)
+        is_atomic = 0 < deepest < len(path) and not has_children and all(map(is_field, path[deepest - 1 : deepest + 1]))
+        return path[:deepest] if is_atomic else path
 
 
 def writer(old: Resource, new: Resource) -> Manager | None:
-    """The entry that a write renewed or grew. A write that only removes fields leaves none."""
+    """Return the entry that a write renewed or grew. A write that only removes fields leaves none."""
     before = {entry.identity: entry for entry in old.managers}
     renewed = [
         entry

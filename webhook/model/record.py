@@ -11,14 +11,18 @@ from webhook.fields.diff import Difference
 from webhook.fields.document import ABSENT, Document, same
 from webhook.fields.paths import Path
 from webhook.model import names
+from webhook.model.holds import Hold, Reason, code_of
 from webhook.model.resource import Resource
 
 VERSION = 1
 
 Op = Literal["add", "replace", "remove", "reorder"]
+_LIFTABLE = frozenset(reason for reason in Reason if reason.is_liftable)
 
 
-class Change(Struct, omit_defaults=True, dict=True):
+class Change(Struct, omit_defaults=True, frozen=True, dict=True):
+    """One field that a person changed, and its fate."""
+
     path: str
     op: Op
     old: Any = ABSENT
@@ -26,51 +30,68 @@ class Change(Struct, omit_defaults=True, dict=True):
     user: str = ""
     manager: str = ""
     time: str = ""
-    # Why the field is not handed to Argo CD.
+    # Why the field is not handed to Argo CD, as a sentence and as the code of a `Reason`.
     held: str = ""
+    reason: str = ""
     # Why the values are left out.
     omitted: Literal["", "sensitive", "size"] = ""
+    # Several people use the user's identity.
     shared: bool = False
     # Others whose edits are part of this value.
     earlier: tuple[str, ...] = ()
     # Git declares the field, so a sync reverts it whether or not it is held.
     declared: bool = False
     # How many steps of the path lead to the map or list that a removal took away whole.
-    gone: int = 0
+    removed_depth: int = msgspec.field(default=0, name="gone")
     # How many steps of the path lead to what the hand-over wrote into last-applied.
-    graft: int = 0
+    inserted_depth: int = msgspec.field(default=0, name="graft")
     # The hand-over replaced Git's value in last-applied, which was `old`.
     overwrote: bool = False
+
+    def __post_init__(self) -> None:
+        if self.held and not self.reason:
+            msgspec.structs.force_setattr(self, "reason", code_of(self.held))
 
     @cached_property
     def steps(self) -> Path:
         return paths.parse(self.path)
 
     @classmethod
-    def of(cls, difference: Difference, user: str = "", manager: str = "", time: str = "") -> "Change":
+    def of(cls, difference: Difference, **details: Any) -> "Change":
         steps, old, new, reordered = difference
         op: Op = "reorder" if reordered else "add" if old is ABSENT else "remove" if new is ABSENT else "replace"
         if reordered:
             old, new = ([paths.spell((step,)) for step in order] for order in (old, new))
-        change = cls(paths.spell(steps), op, old, new, user, manager, time)
-        change.steps = steps
+        change = cls(paths.spell(steps), op, old, new, **details)
+        vars(change)["steps"] = steps  # spares parsing the path again
         return change
 
-    def copy(self) -> "Change":
-        twin = self.__copy__()  # type: ignore[attr-defined]
-        twin.steps = self.steps
-        return twin  # type: ignore[no-any-return]
+    def but(self, **details: Any) -> "Change":
+        """Return a change to the same field that differs in these details."""
+        change = msgspec.structs.replace(self, **details)
+        vars(change).update(vars(self))
+        return change
 
-    def omit_values(self, why: Literal["sensitive", "size"]) -> None:
-        self.old = self.new = ABSENT
-        self.omitted = self.omitted or why
+    def held_for(self, hold: Hold | None) -> "Change":
+        return self.but(held=str(hold), reason=hold.reason.value) if hold else self.but(held="", reason="")
+
+    def without_values(self, why: Literal["sensitive", "size"]) -> "Change":
+        return self.but(old=ABSENT, new=ABSENT, omitted=self.omitted or why)
+
+    @property
+    def is_liftable(self) -> bool:
+        return self.reason in _LIFTABLE
 
     @property
     def adds_item(self) -> bool:
-        return self.op == "add" and self.steps[-1][0] != "f"
+        return self.op == "add" and not paths.is_field(self.steps[-1])
+
+    @property
+    def sets_value(self) -> bool:
+        return self.op in ("add", "replace")
 
     def shows_in(self, content: Document) -> bool:
-        """Whether the field is still as the editor left it, as far as the kept values tell."""
+        """Tell whether the field is still as the editor left it, as far as the kept values show."""
         if self.op == "reorder" and not self.omitted:
             order = item_steps(self.new)
             present = content.order(self.steps, order)
@@ -83,7 +104,7 @@ class Change(Struct, omit_defaults=True, dict=True):
         return bool(self.omitted) or self.adds_item or same(value, self.new)
 
 
-class Dropped(Struct, omit_defaults=True):
+class Dropped(Struct, omit_defaults=True, frozen=True):
     """Changes that the record had no room to list."""
 
     count: int
@@ -91,7 +112,7 @@ class Dropped(Struct, omit_defaults=True):
     managers: tuple[str, ...] = ()
 
 
-class Record(Struct, omit_defaults=True):
+class Record(Struct, omit_defaults=True, frozen=True):
     v: int
     uid: str
     changes: list[Change]
@@ -101,8 +122,8 @@ class Record(Struct, omit_defaults=True):
     dropped: Dropped | None = None
     # The marker was set with this record. If it is gone, a sync has happened.
     marked: bool = False
-    # What the hand-over had to make, and so must remove again.
-    made: tuple[Literal["applyEntry", "lastApplied"], ...] = ()
+    # What the hand-over had to make, and so must remove again: `applyEntry`, `lastApplied`.
+    made: tuple[str, ...] = ()
 
 
 _decode = msgspec.json.Decoder(Record).decode
@@ -114,7 +135,7 @@ def item_steps(spelled: list[str]) -> list[str]:
 
 
 def stored_record(resource: Resource) -> Record | None:
-    """The object's own record: not one copied from another object, and not one that can't be read."""
+    """Return the object's own record: not one copied from another object, and not one that can't be read."""
     if names.DRIFTED_LABEL not in resource.labels or names.RECORD not in resource.annotations:
         return None
     try:
@@ -126,7 +147,7 @@ def stored_record(resource: Resource) -> Record | None:
 
 
 def _is_sound(change: Change) -> bool:
-    if not 0 <= change.graft <= len(change.steps) or change.steps[0][0] != "f":
+    if not 0 <= change.inserted_depth <= len(change.steps) or not paths.is_field(change.steps[0]):
         return False
     if change.omitted:
         return not change.overwrote

@@ -1,6 +1,7 @@
 """A Kubernetes object, parsed only as far as a decision needs."""
 
 import re
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
@@ -8,13 +9,17 @@ import msgspec
 import orjson
 from msgspec import Raw, Struct
 
-from webhook.fields import sets
 from webhook.fields.document import Document, Json
 from webhook.fields.paths import Path
 from webhook.fields.sets import FieldSet
-from webhook.model import names
+from webhook.model import kinds, names
 
 RawObject = dict[str, Raw]
+# What tells one entry of managedFields from another: its manager, operation and subresource.
+Identity = tuple[str, str, str]
+
+ARGO_APPLY: Identity = (names.ARGO_MANAGER, "Apply", "")
+ANNOTATION_LIMIT = 256 * 1024  # the API server's, for keys and values together
 
 _UNEDITABLE = frozenset({"apiVersion", "kind", "metadata", "status"})
 # JSON encoders differ in how they escape the other characters.
@@ -34,10 +39,10 @@ class Manager(Struct, rename="camel", omit_defaults=True, dict=True):
 
     @cached_property
     def fields(self) -> FieldSet:
-        return _decode_object(self.fields_v1)
+        return FieldSet(_decode_object(self.fields_v1))
 
     @property
-    def identity(self) -> tuple[str, str, str]:
+    def identity(self) -> Identity:
         return self.manager, self.operation, self.subresource
 
     @property
@@ -50,14 +55,14 @@ class Manager(Struct, rename="camel", omit_defaults=True, dict=True):
 
     @property
     def is_argo_apply(self) -> bool:
-        return self.manager == names.ARGO_MANAGER and self.operation == "Apply" and not self.subresource
+        return (self.manager, self.operation, self.subresource) == ARGO_APPLY
 
     def claims(self, path: Path) -> bool:
-        """Whether it owns the field at `path`, or anything under it."""
-        return self.may_claim(path) and sets.find(self.fields, path) is not None
+        """Tell whether it owns the field at `path`, or anything under it."""
+        return self._may_claim(path) and self.fields.reaches(path)
 
-    def may_claim(self, path: Path) -> bool:
-        """A quick look that spares parsing an entry which can't have the field."""
+    def _may_claim(self, path: Path) -> bool:
+        """Search the bytes for the field's name, which spares parsing an entry that can't have it."""
         if self.subresource == "status" and path[0] != names.METADATA:
             return False
         if "fields" in self.__dict__ or not _is_written_plainly(path[-1]):
@@ -86,11 +91,13 @@ _decode = msgspec.json.Decoder().decode
 
 
 class Resource:
-    """Raises msgspec.ValidationError for an object whose metadata has the wrong types."""
+    """One version of an object. Making it raises msgspec.ValidationError if its metadata has the wrong types."""
 
-    def __init__(self, raw: RawObject, api_version: str = "", kind: str = "") -> None:
-        """Items of a list carry no type of their own, so the caller gives it."""
-        self.raw = raw
+    def __init__(
+        self, raw: RawObject, api_version: str = "", kind: str = "", earlier: "Resource | None" = None
+    ) -> None:
+        """Items of a list carry no type, so the caller gives it. What `earlier` has too is parsed once for both."""
+        self.raw, self._earlier = raw, earlier
         self.api_version = api_version or _decode_text(raw.get("apiVersion", b'""'))
         self.kind = kind or _decode_text(raw.get("kind", b'""'))
         self.group = self.api_version.rpartition("/")[0]
@@ -98,7 +105,9 @@ class Resource:
         self.annotations = meta.annotations or {}
         self.labels = meta.labels or {}
         self.managers = meta.managed_fields or []
-        self._content: Document | None = None
+        if earlier:
+            known = {entry.manager: entry for entry in earlier.managers}
+            self.managers = [twin if (twin := known.get(entry.manager)) == entry else entry for entry in self.managers]
 
     @classmethod
     def parse(cls, text: bytes | Raw, api_version: str = "", kind: str = "") -> "Resource":
@@ -109,32 +118,21 @@ class Resource:
         return cls.parse(orjson.dumps(value))
 
     def detached(self) -> "Resource":
-        """A copy that doesn't keep alive the page that it came on."""
+        """Return a copy that doesn't keep alive the page that it came on."""
         return Resource({name: raw.copy() for name, raw in self.raw.items()}, self.api_version, self.kind)
 
-    def share_with(self, earlier: "Resource") -> None:
-        """Reuse the entries that an earlier version has too, so that each is parsed at most once."""
-        known = {entry.manager: entry for entry in earlier.managers}
-        for index, entry in enumerate(self.managers):
-            if (twin := known.get(entry.manager)) is not None and twin == entry:
-                self.managers[index] = twin
-
-    @property
+    @cached_property
     def content(self) -> Document:
         """What an editor can change: no status, no bookkeeping of the API server's, and none of ours."""
-        return self._content or self.read_content()
-
-    def read_content(self, earlier: "Resource | None" = None) -> Document:
         body: Json = {"metadata": self._editable_metadata()}
+        earlier = self._earlier
         for name, raw in self.raw.items():
             if name not in _UNEDITABLE:
-                unchanged = earlier is not None and earlier.raw.get(name) == raw
-                body[name] = earlier.content.root[name] if earlier and unchanged else _decode(raw)
-        self._content = Document(body)
-        return self._content
+                body[name] = earlier.content.root[name] if earlier and earlier.raw.get(name) == raw else _decode(raw)
+        return Document(body)
 
     def whole(self) -> Json:
-        """A fresh copy, without managedFields."""
+        """Return a fresh copy, without managedFields."""
         value: Json = {name: _decode(raw) for name, raw in self.raw.items()}
         value.setdefault("metadata", {}).pop("managedFields", None)
         return value | {"apiVersion": self.api_version, "kind": self.kind}
@@ -151,6 +149,18 @@ class Resource:
     def is_namespace(self) -> bool:
         return self.kind == "Namespace" and not self.group
 
+    @property
+    def is_application(self) -> bool:
+        return self.kind == "Application" and self.group == "argoproj.io"
+
+    @property
+    def is_built_in(self) -> bool:
+        return kinds.is_built_in(self.group)
+
+    @property
+    def is_immutable(self) -> bool:
+        return self.content.root.get("immutable") is True
+
     def _editable_metadata(self) -> Json:
         annotations, labels = self.annotations.copy(), self.labels.copy()
         for name in names.WRITTEN_ANNOTATIONS:
@@ -162,3 +172,8 @@ class Resource:
         if self.meta.owner_references:
             metadata["ownerReferences"] = self.meta.owner_references
         return metadata
+
+
+def annotation_bytes(annotations: Mapping[str, str | None]) -> int:
+    """Return the size of annotations as the API server counts it."""
+    return sum(len(name) + len(value.encode()) for name, value in annotations.items() if value is not None)

@@ -46,7 +46,7 @@ _OBJECTS_OF = {"CREATE": ("object",), "UPDATE": ("object", "oldObject"), "DELETE
 
 
 class Review:
-    """`old` and `new` are one and the same object for a creation or a deletion."""
+    """A request with its objects parsed. For a creation or a deletion, `old` and `new` are one and the same."""
 
     def __init__(self, request: Request) -> None:
         self.request = request
@@ -57,8 +57,7 @@ class Review:
         self.is_scale = request.sub_resource == "scale"
         self.old = self.new = Resource(request.old_object or request.object or {})
         if request.old_object and request.object:
-            self.new = Resource(request.object)
-            self.new.share_with(self.old)
+            self.new = Resource(request.object, earlier=self.old)
         self.declared_manager = request.options.field_manager if request.options else ""
         # Without the option, the API server names the manager after the client's user agent.
         self.manager = self.declared_manager or (
@@ -66,8 +65,14 @@ class Review:
         )
 
 
+def imagined_update(old: Resource, new: Resource, plural: str, user: UserInfo, manager: str = "") -> Review:
+    """Return the review that the API server would send for an update."""
+    resource, options = ResourceType(resource=plural), Options(manager)
+    return Review(Request("", "UPDATE", user, resource, object=new.raw, old_object=old.raw, options=options))
+
+
 def check_field_sets(review: Review) -> None:
-    """Field sets are parsed only as far as they are used, so a broken one shows first as some other error."""
+    """Raise InputError for a broken field set. They are parsed on use, so one shows first as some other error."""
     for entry in review.old.managers + review.new.managers:
         if not sets.is_well_formed(msgspec.json.decode(entry.fields_v1)):
             raise InputError("metadata.managedFields holds a fieldsV1 that is no field set")

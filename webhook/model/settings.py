@@ -42,7 +42,7 @@ class IdentityClass(Section, frozen=True):
 
 
 class Identities(Section, frozen=True):
-    """In the order in which they are tried."""
+    """The classes of identity, in the order in which they are tried."""
 
     argocd: IdentityClass = IdentityClass()
     ui: IdentityClass = IdentityClass()
@@ -58,7 +58,7 @@ class KindRule(Section, frozen=True):
 
 
 class FieldRule(Section, frozen=True):
-    """Without paths, it covers all of a kind but its metadata."""
+    """Names some fields of some kinds. Without paths, it covers all of a kind but its metadata."""
 
     kind: Word = "*"
     group: str = "*"
@@ -173,7 +173,7 @@ def parse_settings(content: bytes, source: str) -> Settings:
 
 
 def _without_empty(value: Any, shape: Any) -> Any:
-    """A section whose lines are all commented out is no section. An empty `group` names the core group."""
+    """Drop the sections whose lines are all commented out. An empty `group` stays: it names the core group."""
     if isinstance(value, list) and get_args(shape):
         return [_without_empty(item, get_args(shape)[0]) for item in value]
     if not (isinstance(value, dict) and isinstance(shape, type) and issubclass(shape, Struct)):

@@ -2,7 +2,7 @@
 
 
 def printable(text: str) -> str:
-    """On one line, with control characters and direction marks spelled out."""
+    """Return the text on one line, with control characters and direction marks spelled out."""
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)

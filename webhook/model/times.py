@@ -3,7 +3,6 @@
 import re
 import time
 from datetime import datetime
-from functools import lru_cache
 
 from webhook.model.errors import InputError
 
@@ -11,13 +10,8 @@ _SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 _DURATION = re.compile(r"(?:[0-9]{1,9}(?:\.[0-9]{1,9})?[dhms]){1,4}")
 
 
-@lru_cache(maxsize=1)
-def _timestamp(second: int) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(second))
-
-
 def timestamp(seconds: float) -> str:
-    return _timestamp(int(seconds))
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
 
 
 def seconds_at(stamp: str) -> float:

@@ -8,8 +8,8 @@ from aiohttp import web
 
 from webhook.model.errors import InputError
 from webhook.model.settings import Tls
-from webhook.server.admission import Admission
 from webhook.server.metrics import Metrics
+from webhook.server.reviews import Reviews
 
 log = structlog.get_logger()
 
@@ -24,8 +24,8 @@ _JSON = {"Content-Type": "application/json"}
 
 
 class Routes:
-    def __init__(self, admission: Admission, metrics: Metrics, tls: Tls, waiting_for: Callable[[], list[str]]) -> None:
-        self._admission, self._metrics, self._tls, self._waiting_for = admission, metrics, tls, waiting_for
+    def __init__(self, reviews: Reviews, metrics: Metrics, tls: Tls, waiting_for: Callable[[], list[str]]) -> None:
+        self._reviews, self._metrics, self._tls, self._waiting_for = reviews, metrics, tls, waiting_for
         self._large = asyncio.Semaphore(_LARGE_AT_ONCE)
         self.is_draining = False
 
@@ -58,9 +58,9 @@ class Routes:
         content = request.content
         body = content.read_nowait() if content.is_eof() else await _read(request)
         if path == "/mutate":
-            answer = self._admission.mutate(body)
+            answer = self._reviews.mutate(body)
         else:
-            answer = await self._admission.validate(body, strict=path == "/validate/strict")
+            answer = await self._reviews.validate(body, strict=path == "/validate/strict")
         response = web.Response(body=answer, headers=_JSON)
         if self.is_draining:
             # Sends the API server to another replica while this one can still answer.

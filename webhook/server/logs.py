@@ -23,7 +23,7 @@ def configure(level: str) -> None:
 
 
 def origin(error: BaseException) -> dict[str, object]:
-    """An exception's type and place. Its text is left out, since it can quote a Secret."""
+    """Return an exception's type and place. Its text is left out, since it can quote a Secret."""
     frames = traceback.extract_tb(error.__traceback__)[-4:]
     return {"error": type(error).__name__, "at": [f"{frame.name}:{frame.lineno}" for frame in frames]}
 

@@ -2,14 +2,14 @@
 
 import time
 from collections.abc import Iterable
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
 
 from certs.tls import ServingContext
 from webhook.cluster.mirror import Mirror
-from webhook.cluster.work_queue import WorkQueue
+from webhook.history.work_queue import WorkQueue
 
 _ERRORS = ("bad_review", "internal", "history_overflow", "history_lost", "event", "scale", "notify", "sweep")
 _BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2)
@@ -24,7 +24,7 @@ class Metrics:
             "driftstamp_review_seconds", "Time to decide", ["endpoint"], registry=registry, buckets=_BUCKETS
         )
         errors = Counter("driftstamp_errors", "Things that went wrong", ["kind"], registry=registry)
-        self._reviews, self._seconds = cache(reviews.labels), cache(seconds.labels)
+        self._reviews, self._seconds = reviews.labels, seconds.labels
         self._errors = {kind: errors.labels(kind) for kind in _ERRORS}
 
     def count_review(self, endpoint: str, decision: str, seconds: float) -> None:

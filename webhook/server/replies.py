@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from webhook.decisions import notices
-from webhook.decisions.verdict import Verdict
+from webhook.admission.verdict import Verdict
+from webhook.history import notices
 from webhook.model.record import encode
 
 

@@ -1,7 +1,6 @@
 """Starting and stopping the server."""
 
 import asyncio
-import gc
 import signal
 import ssl
 import time
@@ -12,20 +11,20 @@ import uvloop
 from aiohttp import web
 
 from certs.tls import ServingContext
-from webhook.cluster import manual_edits
 from webhook.cluster.caches import Caches
 from webhook.cluster.certificates import Certificates
 from webhook.cluster.client import ApiError, Cluster, api_path
-from webhook.cluster.history import History
-from webhook.decisions.policy import Policy
+from webhook.context.policy import Policy
+from webhook.history import manual_edits
+from webhook.history.writer import History
 from webhook.model import names
 from webhook.model.errors import InputError
 from webhook.model.settings import Settings
 from webhook.model.times import duration
 from webhook.server import logs
-from webhook.server.admission import Admission
 from webhook.server.http import Routes
 from webhook.server.metrics import Metrics
+from webhook.server.reviews import Reviews
 
 log = structlog.get_logger()
 
@@ -37,7 +36,6 @@ _DRAIN_SECONDS = 20
 
 def serve(settings: Settings, kubeconfig: str | None, host: str, port: int) -> None:
     logs.configure(settings.log_level)
-    gc.freeze()
     uvloop.run(_serve(settings, kubeconfig, host, port))
 
 
@@ -59,9 +57,9 @@ async def _serve(settings: Settings, kubeconfig: str | None, host: str, port: in
         metrics.follow(history.queue, caches.mirrors, serving)
 
         def waiting_for() -> list[str]:
-            return ["certificate"] * (serving.expires is None) + [m.name for m in caches.mirrors if not m.is_ready]
+            return ([] if serving.expires else ["certificate"]) + [m.name for m in caches.mirrors if not m.is_ready]
 
-        routes = Routes(Admission(cluster, policy, caches, history, metrics), metrics, settings.tls, waiting_for)
+        routes = Routes(Reviews(cluster, policy, caches, history, metrics), metrics, settings.tls, waiting_for)
         runner = await _listen(routes, host, port, serving)
         async with asyncio.TaskGroup() as group:
             upkeep = [mirror.run() for mirror in caches.mirrors + certificates.mirrors]
@@ -102,7 +100,7 @@ async def _sweep(cluster: Cluster, settings: Settings, caches: Caches, metrics: 
         await asyncio.sleep(duration(settings.history.sweep_interval))
         try:
             for key in [key for key, unlock in caches.unlocks.items.items() if unlock.expires < time.time()]:
-                await manual_edits.delete(cluster, api_path(names.API_VERSION, "unlocks", *key.split("/")))
+                await cluster.delete(api_path(names.API_VERSION, "unlocks", *key.split("/")))
             if count := await manual_edits.sweep(cluster, settings):
                 log.info("removed old history", count=count)
         except ApiError as error:

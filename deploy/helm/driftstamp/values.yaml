@@ -31,7 +31,7 @@ webhooks:
     - apiGroups: ["*"]
       resources: ["*"]
   # The API server can't tell which namespace a cluster-scoped object follows. With Fail, an outage stops
-  # people's edits to all tracked cluster-scoped objects, strict or not.
+  # people's edits to all tracked cluster-scoped objects, in block mode or not.
   clusterScopedFailurePolicy: Ignore
 
 rbac:

@@ -5,7 +5,7 @@ groups:
         expr: absent(driftstamp_history_queue_length)
         for: 5m
         labels: {severity: critical}
-        annotations: {summary: "No replica answers: edits go unrecorded, and strict namespaces refuse them."}
+        annotations: {summary: "No replica answers: edits go unrecorded, and block mode refuses them."}
       - alert: DriftstampErrors
         expr: sum by (kind) (increase(driftstamp_errors_total{kind!="bad_review"}[15m])) > 0
         labels: {severity: warning}

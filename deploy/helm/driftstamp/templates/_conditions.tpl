@@ -24,7 +24,7 @@ false
 (request.dryRun && has(request.options.fieldManager) && request.options.fieldManager == 'argocd-controller')
 {{- end }}
 
-{{/* Whether a person or a pipeline is writing. The same steps as webhook/decisions/identity.py. */}}
+{{/* Whether a person or a pipeline is writing. The same steps as webhook/context/identity.py. */}}
 {{- define "driftstamp.manual" -}}
 {{- $configured := .Values.settings.identities | default dict }}
 {{- $builtIn := .Files.Get "files/identities.yaml" | fromYaml }}

@@ -1,0 +1,84 @@
+"""The one judgement of a write. Recording, blocking and `explain` all act on it."""
+
+from dataclasses import dataclass, field
+
+from webhook.context.write import Write
+from webhook.drift.edits import after_edit
+from webhook.drift.live import Drift
+from webhook.drift.machines import after_machine
+from webhook.fate.decide import decide
+from webhook.model.entry import Action, Entry, Target
+from webhook.model.holds import Hold, Reason
+from webhook.model.record import Change
+
+
+@dataclass(frozen=True, slots=True)
+class Assessment:
+    write: Write
+    # The object's drift after the write, with each change's fate.
+    drift: Drift = field(default_factory=Drift)
+    # What this write did, which for a second edit of a field is not its drift.
+    edit: list[Change] = field(default_factory=list)
+    routine: list[Change] = field(default_factory=list)
+    deletes: bool = False
+
+    @property
+    def is_blockable(self) -> bool:
+        return self.deletes or bool(self.edit and self.drift.origins)
+
+    @property
+    def is_denied(self) -> bool:
+        return self.is_blockable and self.write.is_locked_out
+
+    def entry(self, action: Action, changes: list[Change], reason: str = "") -> Entry:
+        write, review = self.write, self.write.review
+        return Entry(
+            action,
+            write.time,
+            review.user,
+            Target.of(review.old, review.request.resource.resource),
+            identity=write.actor.role,
+            manager=review.manager,
+            app=write.obj.app_name,
+            mode=write.mode,
+            changes=changes,
+            blockable=self.is_blockable,
+            shared=write.actor.is_shared,
+            reason=reason or (write.unlock.spec.reason if write.unlock else ""),
+        )
+
+    def history(self) -> Entry | None:
+        """Return the write's history entry. One that block mode is about to deny enters as the denial instead."""
+        if self.write.review.dry_run or self.is_denied:
+            return None
+        if self.deletes:
+            return self.entry("Delete", [])
+        if self.edit:
+            return self.entry("Scale" if self.write.review.is_scale else "Edit", self.edit + self.routine)
+        return self.entry("Routine", self.routine) if self.routine else None
+
+
+def assess(write: Write) -> Assessment:
+    """Work out what a write changes, and the fate of each change."""
+    operation = write.review.operation
+    if write.mode == "off" or operation not in ("UPDATE", "DELETE"):
+        return Assessment(write)
+    if operation == "DELETE":
+        return Assessment(write, deletes=write.actor.is_manual and not write.obj.old.meta.deletion_timestamp)
+    if not write.actor.is_manual:
+        return Assessment(write, decide(write, after_machine(write)))
+    edit = after_edit(write)
+    drift = decide(write, edit.drift)
+    return Assessment(write, drift, with_fates(edit.changes, drift), edit.routine)
+
+
+def with_fates(changes: list[Change], decided: Drift) -> list[Change]:
+    """Return the changes, each with the fate that its field has in the drift."""
+    listed = {change.path: change for change in decided.changes}
+
+    def with_fate(change: Change) -> Change:
+        if drifted := listed.get(change.path):
+            return change.but(held=drifted.held, reason=drifted.reason) if drifted.held != change.held else change
+        return change.held_for(Hold(Reason.NO_ROOM)) if decided.dropped else change
+
+    return list(map(with_fate, changes))

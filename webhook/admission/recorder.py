@@ -1,0 +1,89 @@
+"""/mutate: stamps edits and hands them over. It never denies a write to a user's object."""
+
+from webhook.admission import controls, diff_repair, messages, requests, scale
+from webhook.admission.assess import Assessment, assess
+from webhook.admission.verdict import Verdict
+from webhook.context.facts import Facts
+from webhook.context.policy import Policy
+from webhook.context.write import Write, identify
+from webhook.handover.patch import Patch, erase
+from webhook.handover.stamp import stamp
+from webhook.model import names
+from webhook.model.errors import InputError
+from webhook.model.review import Review
+from webhook.model.settings import MODES
+
+
+def record(review: Review, policy: Policy, facts: Facts, now: float) -> Verdict:
+    """Answer a review: find who writes to what, assess the write, and stamp the result."""
+    if controls.is_unlock(review):
+        return controls.sign_unlock(review, policy, now)
+    if review.is_scale:
+        return _scale(review, policy, facts, now)
+    if review.operation not in ("UPDATE", "DELETE"):
+        return Verdict()
+    write = identify(review, policy, facts, now)
+    if isinstance(write, str):
+        return Verdict(patch=_without_forgery(review))
+    if write.mode == "off":
+        return Verdict()
+    if review.operation == "DELETE":
+        result = assess(write)
+        return Verdict("recorded" if result.deletes else "allowed", entry=result.history())
+    if write.actor.role == "argocd" and review.dry_run:
+        return _diff(write, policy)
+    if requests.is_request(review):
+        return _request(write, policy)
+    return _stamped(assess(write), facts)
+
+
+def _stamped(result: Assessment, facts: Facts) -> Verdict:
+    write, warnings = result.write, []
+    label = facts.mode_labels.get(write.obj.namespace)
+    if result.edit and label is not None and label not in MODES:
+        warnings.append(messages.mistyped_mode(write.obj.namespace, label, write.mode))
+    if not write.obj.settings.is_stamped:
+        return Verdict(patch=erase(write.obj.new), warnings=warnings, entry=result.history())
+    # A write that is about to be denied still gets a record: the namespace may just have left block mode.
+    patch, record, _ = stamp(write, result.drift)
+    if write.actor.is_manual and not result.is_denied:
+        warnings = messages.about_edit(result) + warnings
+    if result.is_blockable:
+        return Verdict("stamped", patch, warnings, entry=result.history(), record=record)
+    return Verdict("updated" if patch else "allowed", patch, warnings, entry=result.history())
+
+
+def _diff(write: Write, policy: Policy) -> Verdict:
+    is_diff = write.review.declared_manager == names.ARGO_MANAGER
+    is_wanted = policy.settings.argocd.repair_diff and write.mode != "audit"
+    patch = diff_repair.repair(write.obj) if is_diff and is_wanted else []
+    return Verdict("repaired" if patch else "allowed", patch)
+
+
+def _scale(review: Review, policy: Policy, facts: Facts, now: float) -> Verdict:
+    if review.dry_run or not policy.actor(review).is_manual or review.old.content.root == review.new.content.root:
+        return Verdict()
+    write = identify(scale.on_parent(review, scale.listed_parent(review, facts), facts), policy, facts, now)
+    if isinstance(write, str) or (entry := assess(write).history()) is None:
+        return Verdict("recorded", scale=review)
+    return Verdict("recorded", warnings=[messages.about_scale(write)], entry=entry, scale=review)
+
+
+def _request(write: Write, policy: Policy) -> Verdict:
+    try:
+        request = requests.read_request(write.review, policy)
+        outcome = requests.carry_out(request, write, policy)
+    except InputError as error:
+        return Verdict("updated", stamp(write, assess(write).drift).patch, [messages.warning(str(error))])
+    patch, record, _ = stamp(write, outcome.drift)
+    if request.action == "scale" or write.review.dry_run or not (outcome.changes or outcome.drift.released):
+        return Verdict("updated", patch)
+    entry = Assessment(write).entry("Accept" if request.action == "accept" else "Surface", outcome.changes)
+    return Verdict("updated", patch, entry=entry, record=record)
+
+
+def _without_forgery(review: Review) -> Patch:
+    """Erase a stamp from an untracked object. A copy of a parent's stays, since its controller would put it back."""
+    new, uid = review.new, review.old.meta.uid
+    is_forged = names.REQUEST in new.annotations or (uid and uid in new.annotations.get(names.RECORD, ""))
+    return erase(new) if review.operation == "UPDATE" and is_forged else []

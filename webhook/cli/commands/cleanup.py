@@ -1,0 +1,56 @@
+"""`cleanup`: takes driftstamp's marks off every object."""
+
+from webhook.admission.requests import Request
+from webhook.cli import terminal
+from webhook.cli.restamp import Job, Restamper, in_parallel
+from webhook.cli.session import Session
+from webhook.cli.walk import walk
+from webhook.cluster.client import ApiError
+from webhook.cluster.discovery import Kind
+from webhook.model import names
+from webhook.model.entry import Target
+from webhook.model.resource import Resource
+
+
+def _is_marked(resource: Resource) -> bool:
+    return (
+        names.DRIFTED_LABEL in resource.labels
+        or any(name in resource.annotations for name in names.OWN_ANNOTATIONS)
+        # A run that was interrupted between its two writes is still listed as an owner.
+        or any(
+            entry.manager == names.OWN_MANAGER and entry.claims(names.LAST_APPLIED_PATH) for entry in resource.managers
+        )
+    )
+
+
+async def cleanup(session: Session) -> int:
+    options, jobs = session.options, []
+
+    # Copies on ReplicaSets have no label, so every object's metadata is read.
+    def visit(kind: Kind, resource: Resource) -> None:
+        if _is_marked(resource):
+            terminal.line(Target.of(resource).place)
+            jobs.append(Job(kind, resource.detached(), Request("cleanup")))
+
+    async def with_content(job: Job) -> Job | None:
+        try:
+            return job._replace(
+                resource=await session.fetch(job.kind, job.resource.meta.namespace, job.resource.meta.name)
+            )
+        except ApiError as error:
+            if error.status != 404:
+                session.problems.append(f"{Target.of(job.resource).place}: {error}")
+            return None
+
+    await walk(session, visit, metadata_only=True)
+    if not jobs:
+        terminal.line("No object carries a stamp.")
+    elif not options.dry_run and (options.yes or terminal.confirm(f"Remove the stamps from {len(jobs)} objects?")):
+        restamper = await Restamper.open(session)
+        # Parents first: a Deployment's controller copies its stamp onto the ReplicaSet again.
+        done = 0
+        for has_owner in (False, True):
+            batch = [job for job in jobs if bool(job.resource.meta.owner_references) == has_owner]
+            done += await restamper.run([job for job in await in_parallel(with_content, batch) if job])
+        terminal.line(f"Cleaned {done} objects.")
+    return 0

@@ -1,0 +1,88 @@
+"""`report`: live drift and history as one page that needs no network."""
+
+import time
+from collections import Counter
+from collections.abc import Iterable
+from importlib import resources
+from pathlib import Path
+
+import click
+import jinja2
+
+from webhook.cli import terminal
+from webhook.cli.commands.history import Named, action_text, stored_entries, user_text
+from webhook.cli.commands.live import all_recorded
+from webhook.cli.drifted import Drifted, age_of, sides
+from webhook.cli.session import Session
+from webhook.model.errors import InputError
+from webhook.model.text import printable
+from webhook.model.times import seconds_at, timestamp
+
+_HOUR, _DAY = 3600, 86400
+_AGES = {"under an hour": _HOUR, "under a day": _DAY, "under a week": 7 * _DAY, "older": float("inf")}
+_MOST_BARS = 8
+_MOST_COLUMNS = 60
+
+
+async def report(session: Session, file: Path) -> int:
+    items = await all_recorded(session)
+    try:
+        entries = await stored_entries(session)
+    except InputError as error:
+        entries = []
+        session.problems.append(f"not checked: the history: {error}")
+    page = render(items, entries, await session.namespace(), session.problems, time.time())
+    with click.open_file(str(file), "w", encoding="utf-8", atomic=str(file) != "-") as stream:
+        stream.write(page)
+    terminal.note(f"wrote {file}: {len(items)} drifted objects, {len(entries)} history entries")
+    return 0
+
+
+def render(items: list[Drifted], entries: list[Named], namespace: str, problems: list[str], now: float) -> str:
+    changes = [(item, change) for item in items for change in item.changes]
+    ages = Counter(
+        next(label for label, limit in _AGES.items() if now - seconds_at(change.time or timestamp(0)) < limit)
+        for _, change in changes
+    )
+    environment = jinja2.Environment(
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+    )
+    environment.globals |= {"sides": sides, "age_of": age_of, "action_text": action_text, "user_text": user_text}
+    return environment.from_string(
+        resources.files("webhook.cli.commands").joinpath("report.html").read_text("utf-8")
+    ).render(
+        items=sorted(items, key=lambda item: (item.app, item.target.namespace, item.target.kind, item.target.name)),
+        entries=[entry for _, entry in reversed(entries)],
+        field_count=len(changes),
+        breakdowns={
+            "By Application": _largest(item.app for item, _ in changes),
+            "By user": _largest(change.user or "unknown" for _, change in changes),
+            "By age": [(label, ages[label]) for label in _AGES],
+        },
+        timeline=_timeline([seconds_at(entry.time) for _, entry in entries], now),
+        namespace=namespace,
+        problems=problems,
+        made=timestamp(now),
+    )
+
+
+def _largest(values: Iterable[str]) -> list[tuple[str, int]]:
+    counts = Counter(values).most_common()
+    rest = counts[_MOST_BARS:]
+    return [*counts[:_MOST_BARS], (f"{len(rest)} others", sum(count for _, count in rest))] if rest else counts
+
+
+def _timeline(moments: list[float], now: float) -> list[tuple[str, int]]:
+    """Count the entries for each hour, or for each day or days once the hours would be too many."""
+    if not moments:
+        return []
+    span = now - min(moments)
+    step = _HOUR if span < _MOST_COLUMNS * _HOUR else _DAY * (int(span // (_MOST_COLUMNS * _DAY)) + 1)
+    counts = Counter(int(moment // step) for moment in moments)
+    last = max(int(now // step), *counts)
+    slots = range(min(*counts, last - 23), last + 1)
+    return [(timestamp(slot * step)[: 16 if step == _HOUR else 10].replace("T", " "), counts[slot]) for slot in slots]

@@ -1,0 +1,63 @@
+"""`scan`: drift that no webhook saw."""
+
+from pathlib import Path
+
+from webhook.cli import saved_dumps, terminal
+from webhook.cli.drifted import Drifted, print_items
+from webhook.cli.filters import Filters
+from webhook.cli.session import Session
+from webhook.cli.walk import walk
+from webhook.context.facts import Facts
+from webhook.context.policy import Policy
+from webhook.context.tracked import track
+from webhook.drift import findings
+from webhook.drift.live import live_drift
+from webhook.model.entry import Target
+from webhook.model.errors import InputError
+from webhook.model.resource import Resource
+
+
+class _Scan:
+    def __init__(self, policy: Policy, facts: Facts, filters: Filters) -> None:
+        self._policy, self._facts, self._filters = policy, facts, filters
+        self.items: list[Drifted] = []
+        self.tracked = self.blind = 0
+
+    def visit(self, plural: str, resource: Resource) -> None:
+        if isinstance(self._facts.argo.track(resource), str):
+            return
+        self.tracked += 1
+        self.blind += not resource.managers
+        if not findings.suspects(resource, self._policy):
+            return
+        obj = track(resource, resource, plural, self._policy, self._facts)
+        assert not isinstance(obj, str)
+        foreign, co_owned = findings.find(obj, self._policy)
+        # managedFields name no users, but a record may.
+        users = {change.path: change.user for change in live_drift(resource, obj.record).changes}
+        foreign = [change.but(user=users.get(change.path, "")) for change in foreign]
+        if item := Drifted(Target.of(resource), obj.app_name, foreign, co_owned).narrowed(self._filters):
+            self.items.append(item)
+
+
+async def scan(session: Session, files: tuple[Path, ...]) -> int:
+    options, filters = session.options, Filters(session.options)
+    policy = await session.policy(offline=bool(files))
+    if files:
+        if options.selector:
+            raise InputError("--selector needs a cluster; pass it to kubectl when you save the file")
+        resources = [resource for file in files for resource in saved_dumps.read_objects(file)]
+        facts, plurals = saved_dumps.facts_in(resources, policy.settings)
+        result = _Scan(policy, facts, filters)
+        for resource in resources:
+            if options.namespace in (None, resource.meta.namespace) and saved_dumps.is_kind_among(
+                resource.kind, options.kind
+            ):
+                result.visit(plurals.get((resource.group, resource.kind), ""), resource)
+    else:
+        result = _Scan(policy, await session.facts(policy), filters)
+        await walk(session, lambda kind, resource: result.visit(kind.plural, resource))
+    if result.blind:
+        terminal.note(f"{result.blind} tracked objects have no managedFields, so nothing can be told of them")
+    where = "" if files or options.all_namespaces else f" in {await session.namespace()} (-A scans every namespace)"
+    return print_items(session, result.items, f"no findings in {result.tracked} tracked objects{where}", by_tool=True)

@@ -1,0 +1,128 @@
+"""An object that Argo CD tracks, across one write."""
+
+from functools import cached_property
+from typing import Any
+
+import orjson
+
+from webhook.argo.applied import Applied
+from webhook.argo.ignore import Ignored, can_run
+from webhook.argo.sync import sync_of
+from webhook.argo.tracking import Tracked
+from webhook.context.facts import Facts
+from webhook.context.policy import Policy
+from webhook.fields import patterns
+from webhook.fields.diff import Difference, diff
+from webhook.fields.document import ABSENT, Document, Json
+from webhook.fields.paths import ANY_FIELD, Path, fields, name_of
+from webhook.model import names
+from webhook.model.kinds import MERGE_KEYS
+from webhook.model.ownership import Shape
+from webhook.model.record import Change, Record, stored_record
+from webhook.model.resource import Resource
+
+REPLICAS = fields("spec", "replicas")
+
+
+class TrackedObject:
+    """Both versions of the object, with its Application and the settings for its kind. Nothing changes it."""
+
+    def __init__(
+        self, old: Resource, new: Resource, plural: str, tracked: Tracked, record: Record | None, policy: Policy,
+        facts: Facts,
+    ) -> None:  # fmt: skip
+        self.old, self.new, self.record, self.argo = old, new, record, facts.argo
+        self.app_name, namespace, self.app = tracked
+        # The namespace whose mode it follows.
+        self.namespace = old.meta.name if old.is_namespace else namespace
+        self.settings = policy.for_kind(old.group, old.kind)
+        self.custom = facts.custom_kinds.get(f"{plural}.{old.group}")
+        self.is_built_in = old.is_built_in
+        self.replicas = (self.custom and self.custom.replicas) or REPLICAS
+        self.shape = Shape(new, old)
+        self.sync = sync_of(old, self.app)
+        self.applied = Applied(old, record, self.sync.method, self.shape)
+        self.ignore_rules = facts.argo.ignore_rules(self.app, old)
+
+    @cached_property
+    def newly_applied(self) -> Applied:
+        """What is applied as the write leaves it, which counts only if the write is Argo CD's."""
+        return Applied(self.new, self.record, sync_of(self.new, self.app).method, self.shape)
+
+    @cached_property
+    def differences(self) -> list[Difference]:
+        """All that the write changes."""
+        return self.changes_since(self.old.content)
+
+    @cached_property
+    def knows_ignore_rules(self) -> bool:
+        return not (self.argo.config and self.argo.config.unreadable) and all(map(can_run, self.ignore_rules))
+
+    def list_keys(self, path: Path) -> tuple[str, ...] | None:
+        # A key would put a sensitive value into a path.
+        return None if self.settings.sensitive.covers(path) else self.shape.list_keys(path)
+
+    def changes_since(self, earlier: Document) -> list[Difference]:
+        return diff(earlier.root, self.new.content.root, self.list_keys, is_typed=self.is_built_in)
+
+    def values_under(self, path: Path) -> list[Difference]:
+        """Return each value at or under `path` in the new version, as if it had been added."""
+        return diff(ABSENT, self.new.content.get(path), self.list_keys, path)
+
+    def without_ignored(self, differences: list[Difference], *, since_old: bool = True) -> list[Difference]:
+        """Return those that ignoreDifferences doesn't cover. Without `since_old`, they are additions to nothing."""
+        if not (differences and self.ignore_rules):
+            return differences
+        ignored = Ignored(self.ignore_rules, self.old if since_old else None, self.new)
+        return [found for found in differences if not ignored.covers(found.path, self.shape.unit(found.path))]
+
+    def other_owners(self, version: Resource, path: Path) -> list[str]:
+        """Return the tools, apart from Argo CD, that own a field in one version of the object."""
+        unit = self.shape.unit(path)
+        return [entry.tool for entry in version.managers if not entry.is_argo and entry.claims(unit)]
+
+    def is_one_way(self, path: Path) -> bool:
+        """Tell whether removing the field could fail or lose data."""
+        return self.settings.one_way.covers(path) or patterns.covers(self.custom.one_way if self.custom else (), path)
+
+    def is_sensitive(self, difference: Difference) -> bool:
+        sensitive, path = self.settings.sensitive, difference.path
+        if not sensitive or (path[0] == names.METADATA and name_of(path[-1]).startswith("argocd.argoproj.io/")):
+            return False
+        return sensitive.covers(path) or any(
+            patterns.reaches(sensitive.patterns, path, value) for value in (difference.old, difference.new)
+        )
+
+    def change(self, difference: Difference, **details: Any) -> Change:
+        """Turn a difference into a change. It is the only way to do so, so that no sensitive value gets past."""
+        path = difference.path
+        if difference.new is ABSENT and (depth := self.new.content.descend(path)[0] + 1) < len(path):
+            details["removed_depth"] = depth
+        change = Change.of(difference, **details)
+        return change.without_values("sensitive") if self.is_sensitive(difference) else change
+
+    def blanked(self, manifest: Json) -> Json:
+        """Return a manifest with its sensitive values emptied. Apply reads last-applied only for its keys."""
+        sensitive = self.settings.sensitive
+        if sensitive.is_whole:
+            head = {name: manifest[name] for name in ("apiVersion", "kind", "metadata") if name in manifest}
+            manifest = patterns.blank((ANY_FIELD,), manifest, MERGE_KEYS) | head
+        for pattern in sensitive.patterns:
+            manifest = patterns.blank(pattern, manifest, MERGE_KEYS)
+        return manifest
+
+
+def as_last_applied(manifest: Json) -> str:
+    return orjson.dumps(manifest, option=orjson.OPT_SORT_KEYS | orjson.OPT_APPEND_NEWLINE).decode()
+
+
+def track(old: Resource, new: Resource, plural: str, policy: Policy, facts: Facts) -> TrackedObject | str:
+    """Return the tracked object, or why it is not tracked."""
+    record = stored_record(old)
+    tracked = facts.argo.track(old)
+    if isinstance(tracked, str):
+        # Removing the tracking id is drift like any other, and must not end the watch on the object.
+        if not (record and record.app and any(change.shows_in(old.content) for change in record.changes)):
+            return tracked
+        tracked = Tracked(record.app, old.meta.namespace or record.destination, facts.argo.app(record.app))
+    return TrackedObject(old, new, plural, tracked, record, policy, facts)

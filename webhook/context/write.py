@@ -1,0 +1,93 @@
+"""Who is writing to which tracked object, and under which mode."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from webhook.argo.applied import Applied
+from webhook.argo.sync import Method
+from webhook.context.facts import Facts
+from webhook.context.identity import Actor
+from webhook.context.policy import Policy
+from webhook.context.tracked import TrackedObject, as_last_applied, track
+from webhook.context.unlocks import Unlock, open_window
+from webhook.model import names
+from webhook.model.review import Review
+from webhook.model.settings import Mode
+from webhook.model.times import timestamp
+
+_MIGRATING = Actor("argocd", "a service account applying Argo CD's own manifest, as it does to migrate managers")
+
+
+@dataclass(frozen=True)
+class Write:
+    review: Review
+    obj: TrackedObject
+    actor: Actor
+    mode: Mode
+    now: float
+    unlock: Unlock | None
+    is_exempt: bool
+
+    @cached_property
+    def time(self) -> str:
+        return timestamp(self.now)
+
+    @property
+    def is_locked_out(self) -> bool:
+        """Whether block mode denies this writer any new drift."""
+        return self.mode == "block" and self.actor.is_manual and not (self.unlock or self.is_exempt)
+
+    @property
+    def tools(self) -> tuple[str, ...]:
+        """The field manager of a manual write, whose fields may be given to Argo CD."""
+        return (self.review.manager,) if self.actor.is_manual else ()
+
+    @property
+    def applied(self) -> Applied:
+        """What Argo CD has applied once the write is done."""
+        return self.obj.newly_applied if self.actor.role == "argocd" else self.obj.applied
+
+    @property
+    def shields_held(self) -> bool:
+        """Whether held fields are kept from the ways in which `kubectl apply` would give them to Argo CD."""
+        return self.actor.is_manual and self.mode in ("surface", "block")
+
+    @cached_property
+    def plain_last_applied(self) -> str | None:
+        """The last-applied annotation that the object must have apart from any hand-over."""
+        old, new = (version.annotations.get(names.LAST_APPLIED) for version in (self.obj.old, self.obj.new))
+        # Only Argo CD may bring a new one. From a person it would undo the hand-over, or widen it.
+        if not (self.applied.has_hand_over or (self.shields_held and new != old)):
+            return new
+        manifest = self.applied.manifest
+        return as_last_applied(self.obj.blanked(manifest.root)) if manifest else None
+
+
+def identify(review: Review, policy: Policy, facts: Facts, now: float, *, strict: bool = False) -> Write | str:
+    """Return who writes to what, or why the object is not tracked.
+
+    With `strict`, the API server has said that the namespace is in block mode, which beats a lagging cache.
+    """
+    obj = track(review.old, review.new, review.request.resource.resource, policy, facts)
+    if isinstance(obj, str):
+        return obj
+    actor = policy.actor(review)
+    if actor.role == "pipeline" and _is_migration(review, obj):
+        actor = _MIGRATING
+    mode = "block" if strict else policy.mode(obj.namespace, facts)
+    unlock = open_window(facts.unlocks.values(), obj.namespace, obj.old, now) if actor.is_manual else None
+    is_exempt = any(group in review.groups for group in policy.settings.block.exempt_groups)
+    deletes_namespace = review.operation == "DELETE" and obj.old.is_namespace
+    return Write(review, obj, actor, mode, now, unlock, is_exempt or deletes_namespace)
+
+
+def _is_migration(review: Review, obj: TrackedObject) -> bool:
+    """Recognise Argo CD 3.1.0 to 3.3.1, which applies under kubectl's name before its first server-side apply."""
+    manifest = review.new.annotations.get(names.LAST_APPLIED, "")
+    return (
+        review.manager == names.MIGRATED_MANAGER
+        and obj.sync.method is Method.SERVER_SIDE
+        and names.TRACKING_ID in manifest
+        and '"resourceVersion"' not in manifest
+        and any(entry.manager == names.MIGRATED_MANAGER for entry in review.old.managers)
+    )

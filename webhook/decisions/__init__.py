@@ -1,1 +1,0 @@
-"""Pure functions of a review, the settings, cached cluster facts and the time."""

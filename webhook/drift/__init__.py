@@ -1,0 +1,1 @@
+"""Step 2, what changed: the drift that an object has after a write."""

@@ -1,0 +1,39 @@
+"""JSON patches to an object's labels, annotations and managedFields."""
+
+from typing import Any
+
+from webhook.fields.paths import pointer
+from webhook.model import names
+from webhook.model.resource import Manager, Resource
+
+Patch = list[dict[str, Any]]
+# None stands for a key that must not be there.
+Wanted = dict[str, str | None]
+
+
+def set_stamp(new: Resource, annotations: Wanted, *, labelled: bool, managers: list[Manager] | None = None) -> Patch:
+    patch = set_keys("annotations", new.meta.annotations, annotations)
+    patch += set_keys("labels", new.meta.labels, {names.DRIFTED_LABEL: "true" if labelled else None})
+    if managers is not None:
+        patch.append({"op": "add", "path": "/metadata/managedFields", "value": managers})
+    return patch
+
+
+def erase(resource: Resource) -> Patch:
+    """Return the patch that removes a stamp which says nothing true of the object."""
+    return set_stamp(resource, dict.fromkeys(names.OWN_ANNOTATIONS), labelled=False)
+
+
+def set_keys(section: str, current: dict[str, str] | None, wanted: Wanted) -> Patch:
+    """Return the patch that gives the labels or the annotations the wanted values."""
+    if current is None:
+        values = {name: value for name, value in wanted.items() if value is not None}
+        return [{"op": "add", "path": "/metadata/" + section, "value": values}] if values else []
+    patch: Patch = []
+    for name, value in wanted.items():
+        if current.get(name) != value:
+            path = pointer(("metadata", section, name))
+            patch.append(
+                {"op": "remove", "path": path} if value is None else {"op": "add", "path": path, "value": value}
+            )
+    return patch

@@ -1,0 +1,73 @@
+"""From decided drift to the JSON patch that stamps it on the object."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from webhook.argo.sync import Method
+from webhook.context.write import Write
+from webhook.drift.live import Drift
+from webhook.fate.room import free_bytes
+from webhook.handover.last_applied import with_hand_over
+from webhook.handover.owners import reassigned
+from webhook.handover.patch import Patch, Wanted, set_stamp
+from webhook.model import names
+from webhook.model.record import VERSION, Record, encode
+from webhook.model.resource import annotation_bytes
+from webhook.model.text import clip, printable
+
+_VERBS = {"add": "added", "replace": "changed", "remove": "removed", "reorder": "reordered"}
+_LONGEST_MARKER = 300  # bytes
+
+
+class Stamp(NamedTuple):
+    patch: Patch
+    # The values that our annotations have after the patch.
+    record: str | None
+    marker: str | None
+
+
+def stamp(write: Write, drift: Drift) -> Stamp:
+    """Return the patch that writes this drift's record, marker and hand-over."""
+    annotations = _annotations(write, drift)
+    plain = {names.LAST_APPLIED: write.plain_last_applied}
+    # With any change listed, the fate step has seen to it that all fits. Without, the label may have to stand alone.
+    if not drift.changes and (room := free_bytes(write)) < annotation_bytes(annotations) - annotation_bytes(plain):
+        annotations = dict.fromkeys(names.OWN_ANNOTATIONS) | (plain if room >= 0 else {})
+        drift = replace(drift, marked=False)
+    patch = set_stamp(write.obj.new, annotations, labelled=bool(drift), managers=reassigned(write, drift))
+    return Stamp(patch, annotations[names.RECORD], annotations[names.MARKER])
+
+
+def _annotations(write: Write, drift: Drift) -> Wanted:
+    obj, applied = write.obj, write.applied
+    wanted: Wanted = dict.fromkeys(names.OWN_ANNOTATIONS) | {names.LAST_APPLIED: write.plain_last_applied}
+    changes, made = drift.changes, []
+    if drift.marked:
+        wanted[names.MARKER] = marker = _summary(drift)
+        if applied.entry is None:
+            made.append("applyEntry")
+        if applied.method is not Method.SERVER_SIDE:
+            if applied.manifest is None:
+                made.append("lastApplied")
+            wanted[names.LAST_APPLIED], changes = with_hand_over(write, changes, marker)
+    if drift:
+        # A replacement comes without a uid, so the old version's is used.
+        destination = "" if obj.old.meta.namespace else obj.namespace
+        record = Record(
+            VERSION, obj.old.meta.uid, changes, obj.app_name, destination, drift.dropped, drift.marked, tuple(made)
+        )
+        wanted[names.RECORD] = encode(record).decode()
+    return wanted
+
+
+def _summary(drift: Drift) -> str:
+    """Return the marker's text, which people read in Argo CD's diff."""
+    unlisted = drift.dropped.count if drift.dropped else 0
+    if not drift.changes:
+        return f"{unlisted} fields were changed by hand"
+    last = drift.changes[-1]
+    who, when = clip(last.user or last.manager, 80), last.time or "an unknown time"
+    text = f"{who} {_VERBS[last.op]} {clip(last.path, 120)} at {when}"
+    if others := len(drift.changes) - 1 + unlisted:
+        text += f" (and {others} more manual {'change' if others == 1 else 'changes'})"
+    return printable(text).encode()[:_LONGEST_MARKER].decode(errors="ignore")

@@ -1,0 +1,1 @@
+"""Step 6, after the reply: confirms a write, stores it and announces it."""

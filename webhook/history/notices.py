@@ -1,0 +1,51 @@
+"""A history entry as Events, logs, audit annotations and chat carry it: users and paths, and no values."""
+
+from typing import Any
+
+from webhook.admission.messages import listing
+from webhook.model.entry import Action, Entry
+from webhook.model.text import clip, printable
+
+_MOST_PATHS = 20
+_VERBS: dict[Action, str] = {
+    "Edit": "edited",
+    "Scale": "scaled",
+    "Delete": "deleted",
+    "Routine": "ran a routine operation on",
+    "Denial": "was denied a change to",
+    "Unlock": "opened",
+    "Lock": "closed",
+    "ModeChange": "changed the mode of",
+    "Accept": "accepted drift on",
+    "Surface": "surfaced drift on",
+}
+
+
+def sentence(entry: Entry) -> str:
+    who = f"{entry.person} (through Argo CD)" if entry.person else entry.user
+    what = f": {listing(entry.changes, 5)}" if entry.changes else ""
+    why = f" ({entry.reason})" if entry.reason else ""
+    doubt = " [not confirmed]" if entry.is_doubtful else ""
+    return printable(f"{who} {_VERBS[entry.action]} {entry.target.place}{what}{why}{doubt}")
+
+
+def brief(entry: Entry) -> dict[str, Any]:
+    target = entry.target
+    facts = {
+        "action": entry.action,
+        "user": entry.user,
+        "person": entry.person,
+        "identity": entry.identity,
+        "manager": entry.manager,
+        "app": entry.app,
+        "apiVersion": target.api_version,
+        "kind": target.kind,
+        "namespace": target.namespace,
+        "name": target.name,
+        "changes": [{"path": clip(change.path, 300), "op": change.op} for change in entry.changes[:_MOST_PATHS]],
+        "dropped": max(len(entry.changes) - _MOST_PATHS, 0),
+        "blockable": entry.blockable,
+        "reason": entry.reason,
+        "outcome": entry.outcome,
+    }
+    return {name: value for name, value in facts.items() if value}
