@@ -92,6 +92,14 @@ EDITS = {
 }
 
 
+# Nobody owns the defaults that follow such an apply, so they would stay.
+HELD_AFTER_SERVER_SIDE_APPLY = {
+    "client": {"addresses", "affinity", "node-port", "on-delete", "surge"},
+    "server": {"addresses", "affinity", "node-port"},
+    "replace": {"addresses"},
+}
+
+
 def edit_all(app, alice, tool):
     """An apply can't remove what it doesn't own, so the API server refuses some of these."""
     if tool == "edit":
@@ -116,22 +124,14 @@ def test_a_sync_reverts_what_was_handed_over_and_leaves_what_was_held(new_app, a
     assert {name for name in EDITS if changes(edited[name])} == changed
     assert len(changed) > len(EDITS) / 2
     held = {name for name in changed if any(change.get("held") for change in changes(edited[name]).values())}
-    print(
-        "HELD",
-        sync_mode,
-        tool,
-        {n: {c.get("reason") for c in changes(edited[n]).values()} for n in held},
-        "UNCHANGED",
-        set(EDITS) - changed,
-    )
+    assert held == (HELD_AFTER_SERVER_SIDE_APPLY[sync_mode.removesuffix("-ssd")] if "server-side" in tool else set())
 
     app.refresh()
     app.sync()
     for name in changed:
         live = app[name]
-        if name in held:
-            print("  AFTER", name, bool(changes(live)))
-        if name in held and changes(live):
+        if name in held and sync_mode != "replace":
+            assert changes(live), name
             # An apply may have removed the tracking id, which a sync puts back.
             assert content(live) == content(edited[name]) | {"annotations": before[name]["annotations"]}, name
         else:

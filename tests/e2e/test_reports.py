@@ -167,7 +167,7 @@ def test_d_two_argo_cd_managers(box, new_app):
     app = new_app("server").deploy(role("reader"))
     app.deploy(role("reader") | {"rules": [{"apiGroups": [""], "resources": ["pods"], "verbs": ["list"]}]})
     managers = {entry["manager"] for entry in app["reader"]["metadata"]["managedFields"]}
-    print("MANAGERS", managers)
+    assert managers - {"before-first-apply"} == {"argocd-controller", "argocd-application-controller"}
     assert scan(box, app) == {}
     assert is_clean(app["reader"])
     app.self_heal()

@@ -14,7 +14,7 @@ def guard(review: Review, policy: Policy, facts: Facts, now: float, *, strict: b
     if controls.is_unlock(review):
         return controls.note_unlock(review, policy, now)
     write = identify(review, policy, facts, now, strict=strict)
-    if isinstance(write, str) or not write.is_locked_out or not (result := assess(write)).is_denied:
+    if isinstance(write, str) or not (result := assess(write)).is_denied:
         return controls.mode_change(review, policy, now)
     changes = [change.held_for(None) for change in result.edit]
     entry = result.entry("Denial", changes, "scale" if review.is_scale else review.operation.lower())

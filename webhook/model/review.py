@@ -1,7 +1,7 @@
 """An AdmissionReview request."""
 
 import msgspec
-from msgspec import Struct, field
+from msgspec import Raw, Struct, field
 
 from webhook.fields import sets
 from webhook.model import ownership
@@ -68,7 +68,11 @@ class Review:
 def imagined_update(old: Resource, new: Resource, plural: str, user: UserInfo, manager: str = "") -> Review:
     """Return the review that the API server would send for an update."""
     resource, options = ResourceType(resource=plural), Options(manager)
-    return Review(Request("", "UPDATE", user, resource, object=new.raw, old_object=old.raw, options=options))
+    # An item of a list names no type of its own.
+    kind = {"apiVersion": Raw(msgspec.json.encode(old.api_version)), "kind": Raw(msgspec.json.encode(old.kind))}
+    return Review(
+        Request("", "UPDATE", user, resource, object=new.raw | kind, old_object=old.raw | kind, options=options)
+    )
 
 
 def check_field_sets(review: Review) -> None:
