@@ -180,9 +180,9 @@ metadata:
 rules:
   # The caches.
   - {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
-  - {apiGroups: [""], resources: [configmaps], resourceNames: [argocd-cm], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [argocd-cm, argocd-cmd-params-cm], verbs: [list, watch]}
   - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [list, watch]}
-  - {apiGroups: [argoproj.io], resources: [applications], verbs: [list, watch]}
+  - {apiGroups: [argoproj.io], resources: [applications, appprojects], verbs: [list, watch]}
   - {apiGroups: [apps], resources: [statefulsets, deployments], verbs: [list, watch]}
   - {apiGroups: [driftstamp.dev], resources: [unlocks], verbs: [list, watch, delete]}
   - {apiGroups: [""], resources: [events], verbs: [create, list]}
@@ -407,7 +407,8 @@ webhooks:
                 : has(oldObject.metadata.labels) && oldObject.metadata.?managedFields.orValue([]).exists(m,
                     m.?manager.orValue('') in ['argocd-controller', 'argocd-application-controller'])))
             && !((request.dryRun && has(request.options.fieldManager) && request.options.fieldManager == 'argocd-controller')
-              && request.userInfo.username.startsWith('system:')))
+              && request.userInfo.username.startsWith('system:')
+              && !oldObject.metadata.?annotations[?'driftstamp.dev/summary'].hasValue()))
           || (request.dryRun && has(request.options.fieldManager) && request.options.fieldManager == 'argocd-controller')
           && (oldObject.metadata.?annotations[?'kubectl.kubernetes.io/last-applied-configuration'].hasValue()
             || oldObject.metadata.?annotations[?'driftstamp.dev/summary'].hasValue()

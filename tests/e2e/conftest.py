@@ -3,8 +3,10 @@ import itertools
 import pytest
 
 from tests.sandbox.application import SYNC_MODES, Application
+from tests.sandbox.kubernetes import CAROL
 from tests.sandbox.objects import DEFINITIONS
 from tests.sandbox.sandbox import sandbox
+from tests.sandbox.team_app import TeamApp
 
 _numbers = itertools.count(1)
 
@@ -77,6 +79,30 @@ def new_app(box):
     yield make
     for app in made:
         app.remove()
+
+
+@pytest.fixture
+def team_app(box):
+    made = []
+
+    def make(sync_mode="client", **options):
+        made.append(TeamApp(box.argocd, f"team-{next(_numbers)}", sync_mode, **options))
+        return made[-1]
+
+    yield make
+    for app in made:
+        app.remove()
+
+
+@pytest.fixture
+def editor_in(box):
+    """Gives a user who has the `edit` role in one namespace, and nothing else."""
+
+    def bind(app):
+        box.kubernetes.bind("edit", {"kind": "User", "name": CAROL}, app.namespace)
+        return box.kubernetes.carol
+
+    return bind
 
 
 @pytest.fixture

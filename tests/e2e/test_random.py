@@ -6,42 +6,15 @@ import random
 from collections import Counter
 from dataclasses import dataclass, field
 
+from tests.e2e.drawn_fields import Field, number
 from tests.kinds import thirty_kinds
 from tests.sandbox.api import Refused
 from tests.sandbox.application import SYNC_MODES
 from tests.sandbox.objects import CONTAINER, changes, is_clean
-from webhook.fields.document import ABSENT, Document, is_empty
-from webhook.fields.paths import parse
+from webhook.fields.document import ABSENT
 
 STEPS = int(os.environ.get("RANDOM_STEPS", "200")) // len(SYNC_MODES)
 SEED = os.environ.get("RANDOM_SEED", "1")
-
-
-@dataclass(frozen=True)
-class Field:
-    path: str
-    # Makes a value that no earlier step has used.
-    value: object = "v{}".format
-    default: object = ABSENT
-    # Git may declare and drop it: its parent is always in Git, so dropping it takes nothing else along.
-    in_git: bool = False
-    for_controllers: bool = True
-
-    def read(self, manifest):
-        return Document(manifest).get(parse(self.path))
-
-    def write(self, manifest, value):
-        document, path = Document(manifest), parse(self.path)
-        if value is not ABSENT:
-            document.put(path, value)
-            return
-        document.drop(path)
-        while is_empty(document.get(path := path[:-1])):
-            document.drop(path)
-
-
-def number(count):
-    return count + 100
 
 
 COMMON = [Field("metadata.annotations.a", in_git=True), Field("metadata.labels.a"), Field("metadata.labels.b")]

@@ -12,8 +12,13 @@ from tests.sandbox.processes import wait
 from tests.sandbox.sandbox import sandbox
 
 HUB_RULES = [
-    {"apiGroups": ["argoproj.io"], "resources": ["applications"], "verbs": ["list", "watch"]},
-    {"apiGroups": [""], "resources": ["configmaps"], "resourceNames": ["argocd-cm"], "verbs": ["list", "watch"]},
+    {"apiGroups": ["argoproj.io"], "resources": ["applications", "appprojects"], "verbs": ["list", "watch"]},
+    {
+        "apiGroups": [""],
+        "resources": ["configmaps"],
+        "resourceNames": ["argocd-cm", "argocd-cmd-params-cm"],
+        "verbs": ["list", "watch"],
+    },
     {"apiGroups": [""], "resources": ["events"], "verbs": ["list"]},
     {"apiGroups": ["apps"], "resources": ["statefulsets", "deployments"], "verbs": ["list", "watch"]},
 ]
@@ -43,7 +48,7 @@ def test_without_the_hub_fields_are_held(new_app, spoke):
     app = remote_app(new_app, spoke, "client").deploy(config_map("settings"))
     live = spoke.kubernetes.alice.patch(app.git["settings"], {"data": {"extra": "1"}})
     assert changes(live)["data.extra"]["held"] == "the Application's rules are unknown"
-    app.wait_for("OutOfSync")
+    assert not app.refresh()
     app.sync()
     assert list(changes(app["settings"])) == ["data.extra"]
     app.wait_for("Synced")

@@ -26,22 +26,33 @@ SYNC_MODES = {
 
 
 class Application:
-    def __init__(self, argocd, name, sync_mode="client", *, home="argocd", server=IN_CLUSTER, target=None, **spec):
-        self._argocd, self._admin = argocd, argocd.admin
+    def __init__(
+        self,
+        argocd,
+        name,
+        sync_mode="client",
+        *,
+        home="argocd",
+        server=IN_CLUSTER,
+        target=None,
+        repository=None,
+        **spec,
+    ):
+        self._argocd, self._admin, self._repository = argocd, argocd.admin, repository or argocd.repository
         # The cluster that it deploys to.
         self.target = target or argocd.admin
         self.name = self.namespace = name
         self._options, annotations = SYNC_MODES[sync_mode]
-        self.manifest = reference("argoproj.io/v1alpha1", "Application", name, home, annotations=annotations) | {
+        self.manifest = reference("argoproj.io/v1alpha1", "Application", name, home, annotations=annotations.copy()) | {
             "spec": {
                 "project": "default",
-                "source": {"repoURL": f"file://{argocd.repository}", "path": name},
+                "source": {"repoURL": self._repository.url, "path": name},
                 "destination": {"server": server, "namespace": name},
                 "syncPolicy": {"syncOptions": self._options},
                 **spec,
             }
         }
-        self.folder = argocd.repository / name
+        self.folder = self._repository.folder / name
         self.git = {}
         self.target.apply(reference("v1", "Namespace", name))
 
@@ -63,7 +74,7 @@ class Application:
 
     def point_at_head(self):
         # A fixed revision spares this Application the other tests' commits.
-        self.revision = self.manifest["spec"]["source"]["targetRevision"] = self._argocd.commit()
+        self.revision = self.manifest["spec"]["source"]["targetRevision"] = self._repository.commit()
         self._admin.apply(self.manifest)
         return self
 
@@ -72,9 +83,9 @@ class Application:
         self.wait_for("Synced")
         return self
 
-    def sync(self, **options):
+    def sync(self, retry=None, **options):
         for _ in range(3):
-            state = self._attempt_sync(options)
+            state = self._attempt_sync(options, retry)
             # Replace fails on its own if a controller writes at that moment, and in Argo CD 3.1 when it creates a Role.
             if not (
                 "Replace=true" in self._options and re.search("has been modified|already exists", state["message"])
@@ -85,11 +96,12 @@ class Application:
         failures = [result["message"] for result in results if result.get("hookPhase") in ("Failed", "Error")]
         assert state["phase"] == "Succeeded", [state["message"], *failures]
 
-    def _attempt_sync(self, options):
+    def _attempt_sync(self, options, retry):
         mark = secrets.token_hex(4)
         operation = {
             "info": [{"name": "mark", "value": mark}],
             "sync": {"revision": self.revision, "prune": True, "syncOptions": self._options, **options},
+            "retry": retry or {},
         }
 
         def result():
@@ -100,8 +112,9 @@ class Application:
             if "operation" not in live:
                 # Self-heal may start a sync at this moment, and would swallow a request that is merged into its own.
                 unchanged = {"metadata": {"resourceVersion": live["metadata"]["resourceVersion"]}}
+                fresh = {"operationState": None}  # as Argo CD's API has it; else the two states are merged
                 try:
-                    self._admin.patch(self.manifest, unchanged | {"operation": operation})
+                    self._admin.patch(self.manifest, unchanged | {"operation": operation, "status": fresh})
                 except Refused as error:
                     if error.status != 409:
                         raise
@@ -129,12 +142,15 @@ class Application:
     def out_of_sync(self):
         return {item["name"] for item in self.status().get("resources", ()) if item.get("status") != "Synced"}
 
-    def refresh(self):
-        """Have Argo CD compare again, and return the names that are not Synced."""
+    def compare_again(self):
         # Argo CD compares from its cache, which takes in changes in batches every 100 ms.
         time.sleep(0.3)
         self._ask_for_refresh()
         self.wait("a refresh", lambda: _REFRESH not in self.live()["metadata"].get("annotations", {}))
+
+    def refresh(self):
+        """Have Argo CD compare again, and return the names that are not Synced."""
+        self.compare_again()
         errors = [condition for condition in self.status().get("conditions", ()) if "Error" in condition["type"]]
         assert not errors, errors
         return self.out_of_sync()

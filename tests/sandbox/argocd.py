@@ -9,35 +9,36 @@ from pathlib import Path
 import bcrypt
 import requests
 
-from tests.sandbox.api import reference, run
+from tests.sandbox.api import reference
 from tests.sandbox.kubernetes import definition
 from tests.sandbox.processes import free_port, is_listening, wait
+from tests.sandbox.repository import Repository
 from tests.sandbox.tools import ARGOCD, program
 
 IN_CLUSTER = "https://kubernetes.default.svc"
 _PART_OF = {"app.kubernetes.io/part-of": "argocd"}
 CONFIG = reference("v1", "ConfigMap", "argocd-cm", "argocd", labels=_PART_OF)
+_PARAMETERS = reference("v1", "ConfigMap", "argocd-cmd-params-cm", "argocd", labels=_PART_OF)
 
 
 class ArgoCD:
     def __init__(self, kubernetes, processes):
         self._kubernetes, self._processes = kubernetes, processes
         self.admin = kubernetes.admin
-        self.repository = kubernetes.home / "repository"
+        self.repository = Repository(kubernetes.home / "repository")
         self._ports = {name: free_port() for name in ("redis", "repo", "server")}
         self.url = f"http://127.0.0.1:{self._ports['server']}"
         self._password, self._token = secrets.token_hex(8), None
         self.components = {}
 
     def start(self):
-        run(["git", "init", "--quiet", "--initial-branch=main", self.repository])
-        self.commit()
+        self.repository.commit()
         self.install()
         ports = self._ports
         self._processes.spawn(
             "redis", [program("redis-server"), "--bind", "127.0.0.1", "--port", ports["redis"], "--save", ""]
         )
-        repo = (
+        self._repo_flags = repo = (
             f"--repo-server=127.0.0.1:{ports['repo']}",
             "--repo-server-plaintext",
             "--application-namespaces=team-*",
@@ -45,8 +46,19 @@ class ArgoCD:
         loopback = ("--address=127.0.0.1", "--metrics-address=127.0.0.1")
         self._component("argocd-repo-server", *loopback, f"--port={ports['repo']}", "--disable-tls")
         wait("Argo CD's repository server", lambda: is_listening(ports["repo"]) and is_listening(ports["redis"]))
-        self._component("argocd-application-controller", *repo, "--self-heal-timeout-seconds=1")
+        self.start_controller()
         self._component("argocd-server", *loopback, *repo, f"--port={ports['server']}", "--insecure")
+
+    def start_controller(self, default_backoff=False):
+        """Start it, in place of a running one. By default self-heal waits one second, where Argo CD's backs off."""
+        name = "argocd-application-controller"
+        if name in self.components:
+            self._processes.kill(self.components[name])
+        waits = {} if default_backoff else {"backoff.timeout.seconds": "0", "timeout.seconds": "1"}
+        self.admin.apply(_PARAMETERS | {"data": {f"controller.self.heal.{key}": value for key, value in waits.items()}})
+        self._component(
+            name, *self._repo_flags, *(f"--self-heal-{key.replace('.', '-')}={value}" for key, value in waits.items())
+        )
 
     def install(self):
         """What an installation puts in the cluster. Argo CD runs on definitions without a schema."""
@@ -82,12 +94,6 @@ class ArgoCD:
         ):
             self.admin.apply(manifest)
 
-    def commit(self):
-        git = ["git", "-C", self.repository, "-c", "user.name=sandbox", "-c", "user.email=sandbox@example.com"]
-        run([*git, "add", "--all"])
-        run([*git, "-c", "commit.gpgsign=false", "commit", "--quiet", "--allow-empty", "--message=change"])
-        return run([*git, "rev-parse", "HEAD"]).stdout.strip()
-
     def configure(self, data):
         self.admin.apply(CONFIG | {"data": data})
 
@@ -116,6 +122,7 @@ class ArgoCD:
         scratch = self._kubernetes.home / "argocd"
         scratch.mkdir(exist_ok=True)
         # The program's name becomes its default field manager, so each gets the name that it has in a cluster.
+        (scratch / name).unlink(missing_ok=True)
         (scratch / name).symlink_to(program("argocd"))
         env = {
             "KUBECONFIG": str(self._kubernetes.service_account("argocd", name).kubeconfig),

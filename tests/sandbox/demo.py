@@ -13,6 +13,7 @@ from tests.sandbox.driftstamp import COMMAND
 from tests.sandbox.objects import LAST_APPLIED, deployment, is_clean
 from tests.sandbox.processes import wait
 from tests.sandbox.sandbox import sandbox
+from tests.sandbox.team_app import TeamApp
 from tests.sandbox.tools import program, progress
 
 
@@ -20,8 +21,8 @@ def show(command, done):
     print(f"$ {command}\n{done.stderr}{done.stdout}", flush=True)
 
 
-def set_env(box, variable):
-    arguments = ("-n", "shop", "set", "env", "deploy/web", variable)
+def set_env(box, variable, namespace="shop"):
+    arguments = ("-n", namespace, "set", "env", "deploy/web", variable)
     show("kubectl " + " ".join(arguments), box.kubernetes.alice.kubectl(*arguments))
 
 
@@ -68,12 +69,27 @@ def tell_story(box):
     driftstamp(box, "history", "-n", "shop")
 
 
+def heal_beside_an_autoscaler(box):
+    ignored = [{"group": "apps", "kind": "Deployment", "jsonPointers": ["/spec/replicas"]}]
+    app = TeamApp(box.argocd, "checkout", automated={"selfHeal": True}, ignoreDifferences=ignored)
+    app.deploy(deployment("web", replicas=1))
+    autoscaler = box.kubernetes.admin.acting_as("system:serviceaccount:kube-system:horizontal-pod-autoscaler")
+    autoscaler.patch(app.git["web"], {"spec": {"replicas": 7}}, subresource="/scale")
+    progress("Another app has self-heal. Git says 1 replica, and an autoscaler has made it 7")
+    set_env(box, "DEBUG=1", app.namespace)
+    app.settle()
+    replicas = app["web"]["spec"]["replicas"]
+    assert ("DEBUG" in variables(app), replicas) == (False, 7)
+    print(f"Self-heal has run. The variables are {variables(app)}, and there are still {replicas} replicas.\n")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--once", action="store_true", help="exit after the story")
     once = parser.parse_args().once
     with suppress(KeyboardInterrupt), sandbox(driftstamp=False) as box:
         tell_story(box)
+        heal_beside_an_autoscaler(box)
         if not once:
             print("The cluster stays up until Ctrl-C. In another terminal:\n")
             print(f"  export KUBECONFIG={box.kubernetes.alice.kubeconfig}")

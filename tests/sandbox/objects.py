@@ -24,6 +24,7 @@ _WIDGET_SPEC = {
         "replicas": {"type": "integer"},
         "disk": {"type": "integer", "default": 1, "x-kubernetes-validations": [{"rule": "self >= oldSelf"}]},
         "limits": _TEXTS,
+        "features": {"type": "array", "x-kubernetes-list-type": "set", "items": _TEXT},
         "password": _TEXT,
         "config": _ANYTHING | {"properties": {"processors": _ANYTHING}},
         "rules": {"type": "array", "items": _ANYTHING},
@@ -81,6 +82,22 @@ def widget(name, kind="Widget", **spec):
 def role(name, kind="Role"):
     rules = [{"apiGroups": [""], "resources": ["pods"], "verbs": ["get"]}]
     return reference("rbac.authorization.k8s.io/v1", kind, name) | {"rules": rules}
+
+
+def claim(name):
+    spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+    return reference("v1", "PersistentVolumeClaim", name) | {"spec": spec}
+
+
+def hook(name, delete_policy="BeforeHookCreation"):
+    marks = {"argocd.argoproj.io/hook": "PreSync", "argocd.argoproj.io/hook-delete-policy": delete_policy}
+    return reference("v1", "ConfigMap", name, annotations=marks)
+
+
+def with_sync_options(manifest, options):
+    if options:
+        manifest["metadata"]["annotations"] = {"argocd.argoproj.io/sync-options": options}
+    return manifest
 
 
 def in_pod(**spec):

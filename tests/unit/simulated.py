@@ -72,7 +72,10 @@ class Simulated:
         self.method, self.verdict = method, None
         kinds = {"widgets.example.com": CustomKind("Widget"), "applications.argoproj.io": CustomKind("Application")}
         self.facts = Facts(Installation(config=ArgoConfig(), version=version, apps={}), {}, kinds, {})
-        self._app = {"metadata": {"name": "shop", "namespace": "argocd"}, "spec": {"syncPolicy": {}}}
+        self._app = {"metadata": {"name": "shop", "namespace": "argocd"}, "spec": {"project": "default"}}
+        synced = {"phase": "Succeeded", "syncResult": {"revision": "a"}}
+        self._app["status"] = {"sync": {"revision": "a"}, "operationState": synced}
+        self.facts.argo.windows = {"argocd/default": ()}
         self.application(**{"spec.syncPolicy.syncOptions": [*_OPTIONS[method], *options], **app})
         group = self.git["apiVersion"].rpartition("/")[0]
         metadata = self.git["metadata"]
@@ -87,8 +90,13 @@ class Simulated:
     def application(self, **fields):
         for path, value in fields.items():
             Document(self._app).put(parse(path), value)
-        self.facts.argo.apps["argocd/shop"] = parse_application(encode(self._app))
+        self.facts.argo.apps["argocd/shop"] = parse_application(encode(self._app), self.facts.argo.app("shop"))
         return self
+
+    def refused(self):
+        """The Application shows that a sync of the object has failed."""
+        result = {"kind": self.git["kind"], "name": self.git["metadata"]["name"], "status": "SyncFailed"}
+        return self.application(**{"status.operationState.syncResult.resources": [result]})
 
     def without_application(self):
         self.facts.argo.apps.clear()
@@ -124,7 +132,7 @@ class Simulated:
     def argo_writes(self, fields, dry_run=False):
         """Argo CD applies Git, and the API server's result differs from the live object in these fields."""
         new = self._with(fields | {'metadata.annotations["driftstamp.dev/summary"]': ABSENT})
-        self._own(new, "argocd-controller")
+        self._own(new, None)
         self._as_applied(new, self.git, "server" if dry_run else self.method)
         return self._admit(new, ARGO, "argocd-controller", dry_run=dry_run)
 
@@ -174,7 +182,7 @@ class Simulated:
             )
             for entry in new["metadata"].get("managedFields", ()):
                 entry["fieldsV1"] = FieldSet(entry["fieldsV1"]).without(unit).tree
-            if found.new is not ABSENT or unit != found.path:
+            if manager and (found.new is not ABSENT or unit != found.path):
                 self._give(new, manager, "Update", owned)
 
     def _give(self, live, manager, operation, fields):

@@ -27,6 +27,13 @@ POD = "spec.template.spec"
 DEBUG, VOLUME = f"{CONTAINER}.env[name=DEBUG]", f"{POD}.volumes[name=data]"
 SELF_HEAL = {"spec.syncPolicy.automated.selfHeal": True}
 LOOPING_JQ = {"spec.ignoreDifferences": [{"kind": "ConfigMap", "jqPathExpressions": ["range(9)"]}]}
+AUTOMATED, BEHIND = {"spec.syncPolicy.automated": {}}, {"status.sync.revision": "b"}
+HOOK = {"status.operationState.syncResult.resources": [{"kind": "Job", "name": "migrate", "hookType": "PreSync"}]}
+PARTIAL_SYNC = {"operation": {"sync": {"resources": [{}]}}, "phase": "Succeeded", "syncResult": {"revision": "a"}}
+CHILD = reference("argoproj.io/v1alpha1", "Application", "child") | {
+    "spec": {"syncPolicy": {"automated": {"prune": True}}}
+}
+LABEL = "metadata.labels.a"
 A, B = {"host": "a"}, {"host": "b"}
 
 
@@ -36,6 +43,14 @@ def web(*method, **options):
 
 def settings(*method, **options):
     return Simulated(config_map("settings"), *method, **options)
+
+
+def ignoring(kind, pointer, group=""):
+    return {"spec.ignoreDifferences": [{"group": group, "kind": kind, "jsonPointers": [pointer]}]}
+
+
+def labelled(simulated):
+    return simulated.edit({LABEL: "1"})
 
 
 def extra(simulated, **writer):
@@ -159,6 +174,54 @@ ROWS = {
     "a label beside a held field, under Replace and self-heal": (
         lambda: settings("replace", **SELF_HEAL).edit({"metadata.finalizers": ["a/b"], "metadata.labels.a": "1"}),
         {"metadata.finalizers[=a/b]": ("one-way", EDITOR), "metadata.labels.a": ("endangers-held", EDITOR)},
+    ),
+    "the spec of an Application that prunes": (
+        lambda: Simulated(CHILD).edit({"spec.source.helm.values": "a"}),
+        {"spec.source.helm.values": ("prunes", EDITOR)},
+    ),
+    "a label on it": (lambda: labelled(Simulated(CHILD)), {LABEL: HANDED_OVER}),
+    "a sync that was refused, and its next attempt": (
+        lambda: labelled(settings()).refused().argo_writes({LABEL: ABSENT}),
+        {LABEL: ("refused", EDITOR)},
+    ),
+    "ignored annotations": (
+        lambda: labelled(settings(**ignoring("ConfigMap", "/metadata/annotations"))),
+        {LABEL: ("marker-ignored", EDITOR)},
+    ),
+    "Force, even without auto-sync": (lambda: labelled(settings(options=["Force=true"])), {LABEL: ("force", EDITOR)}),
+    "a Secret with ignored data": (
+        lambda: labelled(Simulated(secret("keys"), **ignoring("Secret", "/data"))),
+        {LABEL: ("ignored-secret", EDITOR)},
+    ),
+    "the same with RespectIgnoreDifferences": (
+        lambda: labelled(
+            Simulated(secret("keys"), options=["RespectIgnoreDifferences=true"], **ignoring("Secret", "/data"))
+        ),
+        {LABEL: HANDED_OVER},
+    ),
+    "a controller then adds a finalizer, under Replace and auto-sync": (
+        lambda: labelled(settings("replace", **AUTOMATED)).controller_sets({"metadata.finalizers": ["a/b"]}),
+        {LABEL: ("replace", EDITOR)},
+    ),
+    "the same without auto-sync": (
+        lambda: labelled(settings("replace")).controller_sets({"metadata.finalizers": ["a/b"]}),
+        {LABEL: HANDED_OVER},
+    ),
+    "a commit elsewhere, with self-heal off": (
+        lambda: labelled(settings(**AUTOMATED, **BEHIND)),
+        {LABEL: ("wider-sync", EDITOR)},
+    ),
+    "a commit elsewhere, with self-heal": (lambda: labelled(settings(**SELF_HEAL, **BEHIND)), {LABEL: HANDED_OVER}),
+    "a hook, at the revision that was synced": (lambda: labelled(settings(**SELF_HEAL, **HOOK)), {LABEL: HANDED_OVER}),
+    "a hook that only an earlier sync showed, and a commit elsewhere": (
+        lambda: labelled(
+            settings(**SELF_HEAL, **HOOK).application(**{"status.operationState": PARTIAL_SYNC}, **BEHIND)
+        ),
+        {LABEL: ("wider-sync", EDITOR)},
+    ),
+    "a commit elsewhere, where no full sync was seen": (
+        lambda: labelled(settings(**SELF_HEAL, **BEHIND, **{"status.operationState": PARTIAL_SYNC})),
+        {LABEL: ("wider-sync", EDITOR)},
     ),
     "kubectl apply's held key leaves the manager that Argo CD migrates": (
         lambda: Simulated(secret("keys")).edit({"data.token": "YQ=="}, manager="kubectl-client-side-apply"),

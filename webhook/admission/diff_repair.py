@@ -138,13 +138,6 @@ def _changed_in_git(obj: TrackedObject, desired: FieldSet) -> list[Path]:
 
 
 def _removals(content: Document, removable: list[Path]) -> Patch:
-    locations = []
-    for path in removable:
-        node: Any = content.root
-        location: list[Any] = []
-        for step in path:
-            location.append(content.slot(node, step))
-            node = node[location[-1]]
-        locations.append(location)
+    locations = map(content.locate, removable)
     # Later items go first, so that each index still names its item.
     return [{"op": "remove", "path": pointer(location)} for location in sorted(locations, reverse=True)]

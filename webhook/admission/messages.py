@@ -3,8 +3,12 @@
 from collections.abc import Sequence
 
 from webhook.admission.assess import Assessment
+from webhook.argo import forecast
+from webhook.argo.sync import Method
+from webhook.context.defaults import is_default
 from webhook.context.tracked import TrackedObject
 from webhook.context.write import Write
+from webhook.fields.sets import FieldSet
 from webhook.model.record import Change
 from webhook.model.settings import MODES
 from webhook.model.text import clip, printable
@@ -26,12 +30,9 @@ def warning(text: str) -> str:
 def about_edit(result: Assessment) -> list[str]:
     """Return the warnings that tell an editor the fate of their changes."""
     write, obj, drift = result.write, result.write.obj, result.drift
-    lines = []
-    if handed := [change for change in drift.fresh if not change.held]:
-        lines.append(
-            f"recorded {listing(handed)}. Argo CD shows {clip(obj.app_name, 50)} as OutOfSync, and {revert(write)}."
-        )
-    lines += _about_held(write, [change for change in drift.fresh if change.held], "recorded {} and held it")
+    lines = _about(write, drift.fresh, "recorded {} and held it")
+    if isinstance(write.manifest, FieldSet) and any(not change.held for change in drift.fresh):
+        lines.append("Argo CD now owns what you applied. To apply another value server-side, add --force-conflicts.")
     if drift.dropped and drift.origins:
         lines.append(f"the record has no room to list {drift.dropped.count} changes. Argo CD was not given them.")
     if result.edit and not drift:
@@ -40,11 +41,11 @@ def about_edit(result: Assessment) -> list[str]:
     promised = {change.path for change in obj.record.changes if not change.held} if obj.record else set()
     promised -= drift.origins.keys()
     withdrawn = [change for change in drift.changes if change.held and change.path in promised]
-    return [warning(line) for line in lines + _about_held(write, withdrawn, "now holds {}")]
+    return [warning(line) for line in lines + _about(write, withdrawn, "now holds {}")]
 
 
 def about_scale(write: Write) -> str:
-    return warning(f"recorded this scale. If Git declares the replicas, {revert(write)}.")
+    return warning(f"recorded this scale. If Git declares the replicas, {_revert(write)}.")
 
 
 def mistyped_mode(namespace: str, label: str, used: str) -> str:
@@ -54,30 +55,38 @@ def mistyped_mode(namespace: str, label: str, used: str) -> str:
     )
 
 
-def revert(write: Write) -> str:
-    """Return the clause that says when Argo CD reverts a field that it sees."""
-    app = write.obj.app
-    if app is None:
-        return "a sync will revert it, at once if self-heal is on"
-    return "self-heal will revert it at once" if app.self_heal else "the next sync will revert it (self-heal is off)"
-
-
-def _about_held(write: Write, held: list[Change], opening: str) -> list[str]:
-    groups: dict[tuple[str, str], list[Change]] = {}
-    for change in held:
-        groups.setdefault((change.held, _prospect(write, change)), []).append(change)
-    return [
-        f"{opening.format(listing(changes, width=70))} ({clip(reason, 70)}). {prospect}"
-        for (reason, prospect), changes in list(groups.items())[:_MOST_REASONS]
-    ]
-
-
-def _prospect(write: Write, held: Change) -> str:
+def prospect(write: Write, change: Change) -> str:
+    """Return the sentence that says what Argo CD will do with a change, and when."""
+    obj = write.obj
+    if not change.held:
+        return f"Argo CD shows {clip(obj.app_name, 40)} as OutOfSync, and {_revert(write)}."
     if write.mode == "audit":
         return "Argo CD behaves as before."
-    if held.declared:
-        return f"Git declares it, so {revert(write)}."
-    return "Any sync will overwrite it." if write.obj.applied.overwrites(held.steps) else "A sync will leave it."
+    # Under Replace, Argo CD owns the defaults too, and its diff doesn't show a change to one.
+    is_doubtful = obj.sync.method is Method.REPLACE and (
+        change.op == "add" or is_default(obj, change.steps, change.old)
+    )
+    if change.declared and not is_doubtful:
+        return f"Git declares it, so {_revert(write)}."
+    return "Any sync will overwrite it." if obj.applied.overwrites(change.steps) else "A sync will leave it."
+
+
+def _revert(write: Write) -> forecast.Revert:
+    return forecast.revert(write.obj.app, write.obj.argo, write.now)
+
+
+def _about(write: Write, changes: list[Change], if_held: str) -> list[str]:
+    """Return a line for each group of changes that have one fate and one prospect."""
+    groups: dict[tuple[str, bool, bool], list[Change]] = {}
+    for change in changes:
+        is_exposed = bool(change.held) and write.obj.applied.overwrites(change.steps)
+        groups.setdefault((change.held, bool(change.held) and change.declared, is_exposed), []).append(change)
+    lines = []
+    for group in list(groups.values())[:_MOST_REASONS]:
+        what, held = listing(group, width=70), clip(group[0].held, 70)
+        what = f"{if_held.format(what)} ({held})" if held else f"recorded {what}"
+        lines.append(f"{what}. {prospect(write, group[0])}")
+    return lines
 
 
 def denial(obj: TrackedObject, changes: Sequence[Change]) -> str:

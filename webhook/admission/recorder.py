@@ -1,15 +1,21 @@
 """/mutate: stamps edits and hands them over. It never denies a write to a user's object."""
 
-from webhook.admission import controls, diff_repair, messages, requests, scale
+from contextlib import suppress
+from dataclasses import replace
+
+from webhook.admission import controls, diff_repair, messages, previews, reapply, requests, scale, shaping
 from webhook.admission.assess import Assessment, assess
 from webhook.admission.verdict import Verdict
 from webhook.context.facts import Facts
 from webhook.context.policy import Policy
+from webhook.context.tracked import track
 from webhook.context.write import Write, identify
-from webhook.handover.patch import Patch, erase
+from webhook.handover.amend import amended
+from webhook.handover.patch import Patch, erase, set_keys
 from webhook.handover.stamp import stamp
 from webhook.model import names
 from webhook.model.errors import InputError
+from webhook.model.record import encode
 from webhook.model.review import Review
 from webhook.model.settings import MODES
 
@@ -22,6 +28,8 @@ def record(review: Review, policy: Policy, facts: Facts, now: float) -> Verdict:
         return _scale(review, policy, facts, now)
     if review.operation not in ("UPDATE", "DELETE"):
         return Verdict()
+    if review.dry_run and (answer := _preview(review, policy, facts, now)):
+        return Verdict("updated", answer)
     write = identify(review, policy, facts, now)
     if isinstance(write, str):
         return Verdict(patch=_without_forgery(review))
@@ -30,11 +38,21 @@ def record(review: Review, policy: Policy, facts: Facts, now: float) -> Verdict:
     if review.operation == "DELETE":
         result = assess(write)
         return Verdict("recorded" if result.deletes else "allowed", entry=result.history())
-    if write.actor.role == "argocd" and review.dry_run:
-        return _diff(write, policy)
     if requests.is_request(review):
         return _request(write, policy)
-    return _stamped(assess(write), facts)
+    amendments = reapply.for_apply(write) if write.actor.is_manual else shaping.for_sync(write)
+    if not amendments:
+        return _judged(write, policy, facts)
+    new, patch = amended(write, amendments)
+    obj = track(review.old, new, review.request.resource.resource, policy, facts)
+    assert not isinstance(obj, str)
+    verdict = _judged(replace(write, obj=obj, restored=frozenset(amendments)), policy, facts)
+    return replace(verdict, patch=patch + verdict.patch)
+
+
+def _judged(write: Write, policy: Policy, facts: Facts) -> Verdict:
+    is_diff = write.actor.role == "argocd" and write.review.dry_run
+    return _diff(write, policy) if is_diff else _stamped(assess(write), facts)
 
 
 def _stamped(result: Assessment, facts: Facts) -> Verdict:
@@ -80,6 +98,16 @@ def _request(write: Write, policy: Policy) -> Verdict:
         return Verdict("updated", patch)
     entry = Assessment(write).entry("Accept" if request.action == "accept" else "Surface", outcome.changes)
     return Verdict("updated", patch, entry=entry, record=record)
+
+
+def _preview(review: Review, policy: Policy, facts: Facts, now: float) -> Patch:
+    """Return the patch that puts the answer to a command's question in its place, if the write brings one."""
+    with suppress(InputError):
+        if requests.is_request(review) and (request := requests.read_request(review, policy)).preview:
+            answer = encode({"answer": previews.answer(request, review, policy, facts, now)}).decode()
+            # The record makes room for it.
+            return set_keys("annotations", review.new.meta.annotations, {names.REQUEST: answer, names.RECORD: None})
+    return []
 
 
 def _without_forgery(review: Review) -> Patch:

@@ -17,17 +17,22 @@ from webhook.fields.document import same
 from webhook.model import names
 from webhook.model.errors import InputError
 from webhook.model.record import Change
-from webhook.model.review import Review
+from webhook.model.review import Review, UserInfo
 from webhook.model.text import clip, printable
 
 _LONGEST_MANAGER = 100  # the API server allows 128 bytes
 
 
 class Request(Struct, omit_defaults=True, frozen=True):
-    action: Literal["surface", "accept", "cleanup", "scale"]
+    action: Literal["surface", "accept", "cleanup", "scale", "explain"]
     # None means all that the action applies to.
     paths: list[str] | None = None
     scale: Change | None = None
+    # Asks only for an answer, in a dry run.
+    preview: bool = False
+    # Whose edit `explain` is about, if not the caller's.
+    user: UserInfo | None = None
+    manager: str = ""
 
 
 class Outcome(NamedTuple):
@@ -49,6 +54,8 @@ def read_request(review: Review, policy: Policy) -> Request:
         request = msgspec.json.decode(review.new.annotations[names.REQUEST], type=Request)
     except (msgspec.DecodeError, RecursionError) as error:
         raise InputError(f"the request can't be read: {error}") from None
+    if (request.preview or request.action == "explain") and not (request.preview and review.dry_run):
+        raise InputError(f"{request.action} can be asked about only in a dry run")
     if request.action == "cleanup" or (request.action == "scale") != (review.user == policy.own_user):
         raise InputError(f"{request.action} can't be requested by {review.user}")
     return request

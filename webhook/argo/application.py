@@ -3,14 +3,17 @@
 import re
 import sys
 from array import array
+from collections import Counter
 
 import msgspec
 from msgspec import Struct, field
 
 from webhook.argo.ignore import IgnoreRule
+from webhook.argo.operation import LastSync, Operation, Status, read_last_sync
 
 # User information ends at the last "@" before the path; a token can also sit in the query.
 _CREDENTIALS = re.compile(r"(?<=://).*@|^[^/]*@|[?#].*")
+_MIGRATED_MANAGER = "argocd.argoproj.io/client-side-apply-migration-manager"
 
 
 class _Source(Struct):
@@ -21,6 +24,7 @@ class _Source(Struct):
 
 class _Automated(Struct):
     selfHeal: bool | None = False
+    prune: bool | None = False
     enabled: bool | None = None
 
 
@@ -32,6 +36,7 @@ class _SyncPolicy(Struct):
 class _Destination(Struct):
     namespace: str = ""
     server: str = ""
+    name: str = ""
 
 
 class _Hydrator(Struct):
@@ -39,6 +44,7 @@ class _Hydrator(Struct):
 
 
 class _Spec(Struct):
+    project: str = ""
     source: _Source | None = None
     sources: list[_Source] | None = None
     sourceHydrator: _Hydrator | None = None
@@ -47,26 +53,17 @@ class _Spec(Struct):
     ignoreDifferences: tuple[IgnoreRule, ...] | None = None
 
 
-class _Listed(Struct):
-    group: str = ""
-    kind: str = ""
-    namespace: str = ""
-    name: str = ""
-
-
-class _Status(Struct):
-    resources: list[_Listed] | None = None
-
-
 class _Name(Struct):
     name: str
     namespace: str
+    annotations: dict[str, str] | None = None
 
 
 class _Manifest(Struct):
     metadata: _Name
     spec: _Spec = field(default_factory=_Spec)
-    status: _Status | None = None
+    operation: Operation | None = None
+    status: Status | None = None
 
 
 _decode = msgspec.json.Decoder(_Manifest).decode
@@ -77,10 +74,23 @@ class Application(Struct, frozen=True, gc=False):
     namespace: str
     destination_namespace: str = ""
     destination_server: str = ""
+    destination_name: str = ""
+    project: str = ""
     sources: str = ""
+    is_automated: bool = False
     self_heal: bool = False
+    # The manager whose fields Argo CD takes over before a server-side apply, if it is not kubectl's.
+    migrated_manager: str = ""
     sync_options: tuple[str, ...] = ()
     ignore: tuple[IgnoreRule, ...] = ()
+    last_sync: LastSync = field(default_factory=LastSync)
+    has_live_hooks: bool = False
+    # It is Synced, and yet any automated sync would prune an object.
+    prunes_unseen: bool = False
+    # Two of its objects differ in their namespace alone.
+    has_namesakes: bool = False
+    # The group and kind of its objects, and how many there are of each.
+    kinds: tuple[tuple[str, str, int], ...] = ()
     # Hashes of the resources in its status: eight bytes each, since a hub can list a million.
     inventory: "array[int]" = field(default_factory=lambda: array("q"))
 
@@ -88,19 +98,33 @@ class Application(Struct, frozen=True, gc=False):
         return hash((group, kind, namespace, name)) in self.inventory
 
 
-def parse_application(raw: bytes | msgspec.Raw) -> Application:
+def parse_application(raw: bytes | msgspec.Raw, earlier: Application | None = None) -> Application:
+    """Read an Application. What its status no longer shows is taken from the `earlier` version."""
     manifest = _decode(raw)
     spec = manifest.spec
     policy, destination = spec.syncPolicy or _SyncPolicy(), spec.destination or _Destination()
     sources = spec.sources or [spec.source or (spec.sourceHydrator and spec.sourceHydrator.drySource) or _Source()]
-    listed = (manifest.status and manifest.status.resources) or []
+    automated = policy.automated if policy.automated and policy.automated.enabled is not False else None
+    status = manifest.status or Status()
+    listed = status.resources or []
+    counts = Counter((item.group, item.kind) for item in listed if not item.hook)
+    is_extraneous = any(item.requiresPruning and item.status == "OutOfSync" for item in listed)
     return Application(
         name=manifest.metadata.name,
         namespace=sys.intern(manifest.metadata.namespace),
         destination_namespace=destination.namespace,
         destination_server=sys.intern(destination.server),
         sources=", ".join(_describe(source) for source in sources if source.repoURL),
-        self_heal=bool(policy.automated and policy.automated.selfHeal and policy.automated.enabled is not False),
+        destination_name=sys.intern(destination.name),
+        project=sys.intern(spec.project),
+        is_automated=automated is not None,
+        self_heal=bool(automated and automated.selfHeal),
+        migrated_manager=(manifest.metadata.annotations or {}).get(_MIGRATED_MANAGER, ""),
+        last_sync=read_last_sync(status, manifest.operation, earlier.last_sync if earlier else LastSync()),
+        has_live_hooks=any(item.hook for item in listed),
+        prunes_unseen=bool(automated and automated.prune) and is_extraneous and status.sync.status == "Synced",
+        has_namesakes=len({(item.group, item.kind, item.name) for item in listed}) < len(listed),
+        kinds=tuple((sys.intern(group), sys.intern(kind), count) for (group, kind), count in counts.items()),
         sync_options=tuple(map(sys.intern, policy.syncOptions or ())),
         ignore=spec.ignoreDifferences or (),
         inventory=array("q", [hash((item.group, item.kind, item.namespace, item.name)) for item in listed]),

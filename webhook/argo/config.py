@@ -1,8 +1,8 @@
-"""The facts in argocd-cm that decisions use."""
+"""The facts in argocd-cm and argocd-cmd-params-cm that decisions use."""
 
 import re
 from fnmatch import fnmatchcase
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import yaml
@@ -43,6 +43,8 @@ class ArgoConfig(Struct, frozen=True):
     ignore: tuple[IgnoreRule, ...] = ()
     exclusions: tuple[KindFilter, ...] = ()
     inclusions: tuple[KindFilter, ...] = ()
+    # Projects may inherit sync windows from others.
+    has_global_projects: bool = False
     # Keys that could not be read. Their rules are unknown.
     unreadable: tuple[str, ...] = ()
 
@@ -53,6 +55,28 @@ class ArgoConfig(Struct, frozen=True):
             return True
         included = [rule for rule in self.inclusions if rule.is_about(cluster)]
         return bool(included) and not any(rule.matches(group, kind, cluster) for rule in included)
+
+
+class Backoff(NamedTuple):
+    """How long self-heal waits after a sync, in seconds."""
+
+    first: int = 2
+    factor: int = 3
+    cap: int = 300
+    # The wait where `first` is zero, which turns the backoff off.
+    fixed: int = 0
+
+    def delay(self, earlier_attempts: int) -> int:
+        if not self.first:
+            return self.fixed
+        return min(self.first * int(self.factor ** min(earlier_attempts - 1, 64)), self.cap) if earlier_attempts else 0
+
+
+def parse_backoff(parameters: dict[str, str]) -> Backoff:
+    """Read the backoff from argocd-cmd-params-cm."""
+    keys = ("backoff.timeout.seconds", "backoff.factor", "backoff.cap.seconds", "timeout.seconds")
+    given = (parameters.get(f"controller.self.heal.{key}", "") for key in keys)
+    return Backoff(*(int(text) if text.isdecimal() else usual for text, usual in zip(given, Backoff(), strict=True)))
 
 
 def is_never_watched(group: str, kind: str) -> bool:
@@ -81,6 +105,7 @@ def parse_config(data: dict[str, str]) -> ArgoConfig:
         ignore=tuple(ignore),
         exclusions=filters.get("resource.exclusions", ()),
         inclusions=filters.get("resource.inclusions", ()),
+        has_global_projects=bool(data.get("globalProjects")),
         unreadable=tuple(unreadable),
     )
 

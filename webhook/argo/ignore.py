@@ -10,8 +10,8 @@ from typing import Any
 import jq
 from msgspec import Struct
 
-from webhook.fields.document import Document, Json, same
-from webhook.fields.paths import Path
+from webhook.fields.document import ABSENT, Document, Json, same
+from webhook.fields.paths import Path, fields
 from webhook.model.resource import Manager, Resource
 
 # jq can't be interrupted, so a builtin that can loop, grow without bound, stop the process or read its
@@ -35,10 +35,17 @@ class IgnoreRule(Struct, rename="camel", frozen=True, gc=False):
     jq_path_expressions: tuple[str, ...] | None = None
     managed_fields_managers: tuple[str, ...] | None = None
 
+    def is_about(self, group: str, kind: str) -> bool:
+        return fnmatchcase(kind, self.kind) and fnmatchcase(group, self.group)
+
+    @property
+    def reaches_past_metadata(self) -> bool:
+        paths = (*(self.json_pointers or ()), *(self.jq_path_expressions or ()))
+        return bool(self.managed_fields_managers) or any(not path[1:].startswith("metadata") for path in paths)
+
     def applies_to(self, resource: Resource) -> bool:
         return (
-            fnmatchcase(resource.kind, self.kind)
-            and fnmatchcase(resource.group, self.group)
+            self.is_about(resource.group, resource.kind)
             and self.name in ("", resource.meta.name)
             and self.namespace in ("", resource.meta.namespace)
         )
@@ -47,19 +54,35 @@ class IgnoreRule(Struct, rename="camel", frozen=True, gc=False):
 class Ignored:
     """Tells which differences between two versions of an object Argo CD would not see."""
 
-    def __init__(self, rules: Sequence[IgnoreRule], old: Resource | None, new: Resource) -> None:
-        pointers = [pointer for rule in rules for pointer in rule.json_pointers or ()]
-        expressions = [expression for rule in rules for expression in rule.jq_path_expressions or ()]
-        programs = [program for program in map(_compile, expressions) if program is not None]
-        self._trusted = trusted_entries(rules, new)
+    def __init__(
+        self, rules: Sequence[IgnoreRule], old: Resource | None, new: Resource, owners: Resource | None = None
+    ) -> None:
+        """Rules by manager go by who owns a field in `owners`, which is by default the new version."""
+        self._trusted = trusted_entries(rules, owners or new)
         self._views = None
-        if pointers or programs:
-            self._views = [Document(_view(version, pointers, programs) if version else {}) for version in (old, new)]
+        if any(rule.json_pointers or rule.jq_path_expressions for rule in rules):
+            self._views = [Document(_view(version.whole(), rules) if version else {}) for version in (old, new)]
 
     def covers(self, path: Path, unit: Path) -> bool:
         if any(entry.claims(unit) for entry in self._trusted):
             return True
         return self._views is not None and same(self._views[0].get(path), self._views[1].get(path))
+
+    def reaches(self, path: Path, unit: Path, value: Any) -> bool:
+        """Tell whether any part of a value in the new version is ignored."""
+        if any(entry.claims(unit) for entry in self._trusted):
+            return True
+        return self._views is not None and not same(self._views[1].get(path), value)
+
+
+def hides_annotation(rules: Sequence[IgnoreRule], resource: Resource, keys: Sequence[str]) -> bool:
+    """Tell whether the rules would hide one of these annotations on the object from Argo CD's diff."""
+    if not rules:
+        return False
+    body = resource.whole()
+    body["metadata"]["annotations"] = resource.annotations | dict.fromkeys(keys, "")
+    view = Document(_view(body, rules))
+    return any(view.get(fields("metadata", "annotations", key)) is ABSENT for key in keys)
 
 
 def trusted_entries(rules: Sequence[IgnoreRule], resource: Resource) -> list[Manager]:
@@ -86,11 +109,11 @@ def _compile(expression: str) -> Any:
         return None
 
 
-def _view(resource: Resource, pointers: list[str], programs: list[Any]) -> Json:
-    value = resource.whole()
-    for pointer in pointers:
+def _view(value: Json, rules: Sequence[IgnoreRule]) -> Json:
+    """Return an object as Argo CD compares it. It changes `value`."""
+    for pointer in (pointer for rule in rules for pointer in rule.json_pointers or ()):
         _remove(value, pointer)
-    for program in programs:
+    for program in filter(None, (_compile(text) for rule in rules for text in rule.jq_path_expressions or ())):
         # Argo CD too skips an expression that fails on this object.
         with suppress(ValueError, StopIteration):
             result = program.input_value(value).first()

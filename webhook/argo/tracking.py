@@ -5,12 +5,15 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from webhook.argo.application import Application
-from webhook.argo.config import OLDEST_SUPPORTED, ArgoConfig
+from webhook.argo.config import OLDEST_SUPPORTED, ArgoConfig, Backoff
 from webhook.argo.ignore import IgnoreRule
+from webhook.argo.windows import Window
+from webhook.fields.paths import Path, fields
 from webhook.model import names
 from webhook.model.resource import Resource
 
 _INSTALLATION_ID = "argocd.argoproj.io/installation-id"
+_INSTALLATION_PATH = names.ANNOTATIONS + fields(_INSTALLATION_ID)
 _USUAL_LABELS = ("argocd.argoproj.io/instance", "app.kubernetes.io/instance")
 _DEFAULTS = ArgoConfig()
 
@@ -33,6 +36,9 @@ class Installation:
     version: tuple[int, int] | None = None
     # By `namespace/name`.
     apps: Mapping[str, Application] = field(default_factory=dict)
+    # Each project's sync windows, by `namespace/name`.
+    windows: Mapping[str, tuple[Window, ...]] = field(default_factory=dict)
+    backoff: Backoff = field(default_factory=Backoff)
 
     @property
     def is_too_old(self) -> bool:
@@ -49,9 +55,21 @@ class Installation:
     def instance_name(self, app: Application) -> str:
         return app.name if app.namespace == self.namespace else f"{app.namespace}_{app.name}"
 
+    def windows_of(self, app: Application) -> tuple[Window, ...] | None:
+        """Return the sync windows of the Application's project, or None if they are not known."""
+        may_inherit = self.config and self.config.has_global_projects and any(self.windows.values())
+        return None if may_inherit else self.windows.get(f"{self.namespace}/{app.project}")
+
+    def all_ignore_rules(self, app: Application | None) -> tuple[IgnoreRule, ...]:
+        return (self.config or _DEFAULTS).ignore + (app.ignore if app else ())
+
     def ignore_rules(self, app: Application | None, resource: Resource) -> list[IgnoreRule]:
-        rules = (self.config or _DEFAULTS).ignore + (app.ignore if app else ())
-        return [rule for rule in rules if rule.applies_to(resource)]
+        return [rule for rule in self.all_ignore_rules(app) if rule.applies_to(resource)]
+
+    def is_tracking_field(self, path: Path) -> bool:
+        """Tell whether Argo CD adds this label or annotation to Git's manifest, so that people's copies lack it."""
+        label = names.LABELS + fields((self.config or _DEFAULTS).label_key)
+        return path in (names.TRACKING_PATH, _INSTALLATION_PATH, label)
 
     def track(self, resource: Resource) -> Tracked | str:
         """Return the object's Application, or why it has none."""

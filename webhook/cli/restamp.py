@@ -9,8 +9,11 @@ import time
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
-from webhook.admission.requests import Outcome, Request, carry_out
+from webhook.admission import previews
+from webhook.admission.previews import Plan
+from webhook.admission.requests import Request, carry_out
 from webhook.cli import terminal
+from webhook.cli.asking import ask
 from webhook.cli.session import Session
 from webhook.cluster.client import JSON_PATCH, MERGE_PATCH, ApiError, Cluster
 from webhook.cluster.discovery import Kind
@@ -42,6 +45,12 @@ class Job(NamedTuple):
     def path(self) -> str:
         return self.kind.path(self.resource.meta.namespace, self.resource.meta.name)
 
+    @property
+    def scope(self) -> tuple[Kind, str]:
+        """The kind and namespace. The webhook's rules go by those, so one dry run speaks for all that share them."""
+        meta = self.resource.meta
+        return self.kind, meta.name if self.resource.is_namespace else meta.namespace
+
 
 class Restamper:
     def __init__(self, session: Session, cluster: Cluster, policy: Policy, facts: Facts, user: str) -> None:
@@ -49,17 +58,29 @@ class Restamper:
         self.policy, self.facts = policy, facts
         self._now = time.time()
         self._is_watched: dict[tuple[Kind, str], bool] = {}
+        self._has_noted = False
 
     @classmethod
     async def open(cls, session: Session) -> "Restamper":
         policy = await session.policy()
         return cls(session, await session.cluster(), policy, await session.facts(policy), (await session.whoami())[0])
 
-    def preview(self, job: Job) -> tuple[Write, Outcome] | str:
-        """Return what the request would do, or why the object is not tracked."""
-        review = imagined_update(job.resource, job.resource, job.kind.plural, UserInfo(self._user), names.OWN_MANAGER)
-        write = identify(review, self.policy, self.facts, self._now)
-        return write if isinstance(write, str) else (write, carry_out(job.request, write, self.policy))
+    def local_plan(self, job: Job) -> Plan:
+        """Return what the request would do, as far as the caller's own rights show."""
+        return previews.plan(job.request, self._write_of(job), self.policy)
+
+    async def plan(self, job: Job) -> Plan:
+        """Return what the request will do: the webhook's own answer wherever it is the one to carry it out."""
+        try:
+            answer = await self._ask(job) if self._is_watched.get(job.scope, True) else None
+        except ApiError as error:
+            if error.status != 403:
+                raise
+            answer = None
+        if answer is None and not self._has_noted:
+            self._has_noted = True
+            self._session.note_unknown("this is no sure plan")
+        return answer or self.local_plan(job)
 
     async def run(self, jobs: Sequence[Job]) -> int:
         """Carry out the jobs, and return how many succeeded. The others are added to the session's problems."""
@@ -75,16 +96,29 @@ class Restamper:
 
         return sum(await in_parallel(attempt, jobs))
 
+    async def _ask(self, job: Job) -> Plan | None:
+        # `cleanup` is never the webhook's to do, so it only learns whether there is one.
+        request = Request("accept", []) if job.request.action == "cleanup" else job.request
+        answer = await ask(self._cluster, job.path, request, Plan)
+        self._is_watched[job.scope] = answer is not None
+        return answer
+
+    def _write_of(self, job: Job) -> Write | str:
+        review = imagined_update(job.resource, job.resource, job.kind.plural, UserInfo(self._user), names.OWN_MANAGER)
+        return identify(review, self.policy, self.facts, self._now)
+
+    def _stamp_of(self, job: Job) -> Stamp:
+        write = self._write_of(job)
+        if isinstance(write, str):
+            return Stamp(erase(job.resource), None, None)
+        return stamp(write, carry_out(job.request, write, self.policy).drift)
+
     async def _write(self, job: Job) -> None:
         annotations = {names.REQUEST: encode(job.request).decode()}
         asking = {"metadata": {"resourceVersion": job.resource.meta.resource_version, "annotations": annotations}}
-        # The webhook's rules go by kind and namespace, so one dry run speaks for all objects that share both.
-        meta = job.resource.meta
-        scope = job.kind, meta.name if job.resource.is_namespace else meta.namespace
-        if scope not in self._is_watched:
-            tried = await self._patch(job, asking, {"dryRun": "All"})
-            self._is_watched[scope] = names.REQUEST not in tried.annotations
-        if not self._is_watched[scope]:
+        if job.scope not in self._is_watched:
+            await self._ask(job)
+        if not self._is_watched[job.scope]:
             await self._write_directly(job)
         elif job.request.action == "cleanup":
             raise InputError("the webhook still guards it; uninstall driftstamp or set the namespace's mode to off")
@@ -96,10 +130,7 @@ class Restamper:
         """Stamp the object from here. A write owns what it changes, so the marker goes to Argo CD in a second one."""
         seen = current = job.resource
         for _ in range(_TRIES):
-            plan = self.preview(job._replace(resource=current))
-            patch, record, marker = (
-                Stamp(erase(current), None, None) if isinstance(plan, str) else stamp(plan[0], plan[1].drift)
-            )
+            patch, record, marker = self._stamp_of(job._replace(resource=current))
             version = current.meta.resource_version
             try:
                 if marker and marker != current.annotations.get(names.MARKER):

@@ -30,7 +30,7 @@ class Session:
         self.options, self._stack = options, stack
         # What could not be checked or done. Any of it makes the command fail, after it has printed the rest.
         self.problems: list[str] = []
-        # The caches that the caller may not fill.
+        # What the caller may not read: the settings, and caches by name.
         self.unknown: list[str] = []
         self._cluster: Cluster | None = None
         self._catalogue: Catalogue | None = None
@@ -59,6 +59,8 @@ class Session:
         except ApiError as error:
             if error.status not in (403, 404):
                 raise
+            if error.status == 403:
+                self.unknown.append("settings")
             return Policy(Settings(namespace=self.options.install_namespace))
         return Policy(parse_settings(text.encode(), "the installed settings"))
 
@@ -69,9 +71,12 @@ class Session:
             hub = await self._stack.enter_async_context(Cluster(policy.settings.argocd.hub_kubeconfig))
         caches = Caches(cluster, hub, policy.settings, with_defaults=True)
         await asyncio.gather(*map(self._fill, caches.mirrors))
-        if lacking := sorted({"applications", "argocd-cm", "definitions"}.intersection(self.unknown)):
-            terminal.note(f"you may not read {', '.join(lacking)}, so ignored fields and defaults may be listed")
         return caches.facts
+
+    def note_unknown(self, consequence: str) -> None:
+        """Say so if the caller may not read what the fate of a field rests on."""
+        if lacking := sorted({"applications", "argocd-cm", "definitions"}.intersection(self.unknown)):
+            terminal.note(f"you may not read {', '.join(lacking)}, so {consequence}")
 
     async def locate(self, target: str) -> tuple[Kind, str, str]:
         """Return the kind, namespace and name that `deploy/web` stands for."""

@@ -1,7 +1,6 @@
 """The caches that make up a decision's facts."""
 
 import logging
-from functools import partial
 from typing import Any
 
 import msgspec
@@ -9,8 +8,9 @@ import orjson
 from msgspec import Raw
 
 from webhook.argo.application import parse_application
-from webhook.argo.config import ArgoConfig, parse_config, parse_version
+from webhook.argo.config import ArgoConfig, Backoff, parse_backoff, parse_config, parse_version
 from webhook.argo.tracking import Installation
+from webhook.argo.windows import parse_windows
 from webhook.cluster.client import Cluster, api_path
 from webhook.cluster.mirror import Mirror
 from webhook.context.facts import Facts
@@ -22,6 +22,7 @@ from webhook.model.settings import MODES, Settings
 # Commands use this module too, and structlog would slow their start.
 log = logging.getLogger(__name__)
 
+_PARAMETERS = "argocd-cmd-params-cm"
 _CONTROLLER = {"labelSelector": "app.kubernetes.io/name=argocd-application-controller"}
 
 
@@ -37,9 +38,11 @@ class Caches:
         )  # fmt: skip
         self.definitions = Mirror(
             "definitions", cluster, api_path("apiextensions.k8s.io/v1", "customresourcedefinitions"),
-            partial(parse_definition, with_defaults=with_defaults), page_size=10,
+            lambda raw, _: parse_definition(raw, with_defaults=with_defaults), page_size=10,
         )  # fmt: skip
-        self.unlocks = Mirror("unlocks", cluster, api_path(names.API_VERSION, "unlocks"), parse_unlock)
+        self.unlocks = Mirror(
+            "unlocks", cluster, api_path(names.API_VERSION, "unlocks"), lambda raw, _: parse_unlock(raw)
+        )
         self.applications = Mirror(
             "applications", hub, api_path("argoproj.io/v1alpha1", "applications"), parse_application,
             is_optional=is_remote,
@@ -47,6 +50,15 @@ class Caches:
         self.config = Mirror(
             "argocd-cm", hub, api_path("v1", "configmaps", argo_namespace), _config,
             {"fieldSelector": "metadata.name=argocd-cm"}, self._update_argo, is_optional=is_remote,
+        )  # fmt: skip
+        # These two only make the time in a warning right, so nothing waits for them.
+        self._projects = Mirror(
+            "appprojects", hub, api_path("argoproj.io/v1alpha1", "appprojects", argo_namespace),
+            lambda raw, _: parse_windows(raw), is_optional=True,
+        )  # fmt: skip
+        self._parameters = Mirror(
+            _PARAMETERS, hub, api_path("v1", "configmaps", argo_namespace), _backoff,
+            {"fieldSelector": f"metadata.name={_PARAMETERS}"}, self._update_argo, is_optional=True,
         )  # fmt: skip
         self._controllers = [
             Mirror(
@@ -56,9 +68,10 @@ class Caches:
             for plural in ("statefulsets", "deployments")
         ]  # fmt: skip
         self.mirrors: list[Mirror[Any]] = [
-            self.namespaces, self.definitions, self.unlocks, self.applications, self.config, *self._controllers,
+            self.namespaces, self.definitions, self.unlocks, self.applications, self.config, self._projects,
+            self._parameters, *self._controllers,
         ]  # fmt: skip
-        argo = Installation(argo_namespace, apps=self.applications.items)
+        argo = Installation(argo_namespace, apps=self.applications.items, windows=self._projects.items)
         self.facts = Facts(argo, self.namespaces.items, self.definitions.items, self.unlocks.items)
         self._update_argo()
         self._was_ready = False
@@ -71,10 +84,11 @@ class Caches:
     def _update_argo(self) -> None:
         argo = self.facts.argo
         argo.config = next(iter(self.config.items.values()), None)
+        argo.backoff = next(iter(self._parameters.items.values()), Backoff())
         seen = [version for mirror in self._controllers for version in mirror.items.values() if version]
         argo.version = parse_version(self._settings.argocd.version) or min(seen, default=None)
 
-    def _mode_label(self, raw: Raw) -> str:
+    def _mode_label(self, raw: Raw, _: object) -> str:
         metadata = orjson.loads(memoryview(raw))["metadata"]
         label: str = metadata.get("labels", {}).get(names.MODE_LABEL, "")
         if label not in MODES:
@@ -85,12 +99,16 @@ class Caches:
         return label
 
 
-def _config(raw: Raw) -> ArgoConfig:
+def _config(raw: Raw, _: object) -> ArgoConfig:
     config = parse_config(msgspec.json.decode(raw).get("data") or {})
     if config.unreadable:
         log.warning("can't read part of argocd-cm, so edits are held", extra={"facts": {"keys": config.unreadable}})
     return config
 
 
-def _version(raw: Raw) -> tuple[int, int] | None:
+def _backoff(raw: Raw, _: object) -> Backoff:
+    return parse_backoff(msgspec.json.decode(raw).get("data") or {})
+
+
+def _version(raw: Raw, _: object) -> tuple[int, int] | None:
     return parse_version(msgspec.json.decode(raw)["spec"]["template"]["spec"]["containers"][0].get("image", ""))

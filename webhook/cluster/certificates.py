@@ -96,7 +96,7 @@ class Certificates:
             watched[api_path("v1", "secrets", namespace)] = SECRET
         self.mirrors: list[Mirror[Any]] = [
             Mirror(
-                path.rpartition("/")[2], cluster, path, bool, {"fieldSelector": f"metadata.name={name}"},
+                path.rpartition("/")[2], cluster, path, lambda *_: True, {"fieldSelector": f"metadata.name={name}"},
                 self._changed.set, metadata_only=True,
             )
             for path, name in watched.items()

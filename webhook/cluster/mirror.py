@@ -44,7 +44,8 @@ class Mirror(Generic[T]):
     name: str
     cluster: Cluster
     path: str
-    parse: Callable[[Raw], T]
+    # Gets an object, and what it returned for the version before.
+    parse: Callable[[Raw, T | None], T]
     params: dict[str, str] = field(default_factory=dict)
     on_change: Callable[[], None] = lambda: None
     metadata_only: bool = False
@@ -64,7 +65,8 @@ class Mirror(Generic[T]):
             async for page in pages:
                 version = page.metadata.resource_version
                 for raw in page.items or ():
-                    self._store(items, _header(raw).key, raw)
+                    key = _header(raw).key
+                    self._store(items, key, raw, self.items.get(key))
         except ApiError as error:
             if error.status != 404:
                 raise
@@ -99,17 +101,17 @@ class Mirror(Generic[T]):
             header = _header(event.object)
             version, self.confirmed = header.metadata.resourceVersion, time.monotonic()
             if event.type != "BOOKMARK":
-                self.items.pop(header.key, None)
+                earlier = self.items.pop(header.key, None)
                 if event.type != "DELETED":
-                    self._store(self.items, header.key, event.object)
+                    self._store(self.items, header.key, event.object, earlier)
                 self.on_change()
         self.confirmed = time.monotonic()
         await asyncio.sleep(max(0, started + 0.2 - self.confirmed))
         return version
 
-    def _store(self, items: dict[str, T], key: str, raw: Raw) -> None:
+    def _store(self, items: dict[str, T], key: str, raw: Raw, earlier: T | None) -> None:
         try:
-            items[key] = self.parse(raw)
+            items[key] = self.parse(raw, earlier)
         except (ValueError, RecursionError) as error:
             log.warning(
                 "skipped an object that can't be read",

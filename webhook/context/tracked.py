@@ -40,14 +40,14 @@ class TrackedObject:
         self.is_built_in = old.is_built_in
         self.replicas = (self.custom and self.custom.replicas) or REPLICAS
         self.shape = Shape(new, old)
-        self.sync = sync_of(old, self.app)
+        self.sync = sync_of(old, new, self.app)
         self.applied = Applied(old, record, self.sync.method, self.shape)
         self.ignore_rules = facts.argo.ignore_rules(self.app, old)
 
     @cached_property
     def newly_applied(self) -> Applied:
         """What is applied as the write leaves it, which counts only if the write is Argo CD's."""
-        return Applied(self.new, self.record, sync_of(self.new, self.app).method, self.shape)
+        return Applied(self.new, self.record, sync_of(self.new, self.new, self.app).method, self.shape)
 
     @cached_property
     def differences(self) -> list[Difference]:
@@ -58,12 +58,19 @@ class TrackedObject:
     def knows_ignore_rules(self) -> bool:
         return not (self.argo.config and self.argo.config.unreadable) and all(map(can_run, self.ignore_rules))
 
+    @property
+    def was_refused(self) -> bool:
+        """Whether Argo CD's last attempt to sync or diff the object was refused."""
+        return self.app is not None and (self.old.kind, self.old.meta.name) in self.app.last_sync.refused
+
     def list_keys(self, path: Path) -> tuple[str, ...] | None:
         # A key would put a sensitive value into a path.
         return None if self.settings.sensitive.covers(path) else self.shape.list_keys(path)
 
     def changes_since(self, earlier: Document) -> list[Difference]:
-        return diff(earlier.root, self.new.content.root, self.list_keys, is_typed=self.is_built_in)
+        """Return how the new version differs. A dropped tracking id comes last: it is rarely what a person meant."""
+        found = diff(earlier.root, self.new.content.root, self.list_keys, is_typed=self.is_built_in)
+        return sorted(found, key=lambda each: self.argo.is_tracking_field(each.path)) if len(found) > 1 else found
 
     def values_under(self, path: Path) -> list[Difference]:
         """Return each value at or under `path` in the new version, as if it had been added."""
@@ -87,7 +94,9 @@ class TrackedObject:
 
     def is_sensitive(self, difference: Difference) -> bool:
         sensitive, path = self.settings.sensitive, difference.path
-        if not sensitive or (path[0] == names.METADATA and name_of(path[-1]).startswith("argocd.argoproj.io/")):
+        if not (sensitive and path) or (
+            path[0] == names.METADATA and name_of(path[-1]).startswith("argocd.argoproj.io/")
+        ):
             return False
         return sensitive.covers(path) or any(
             patterns.reaches(sensitive.patterns, path, value) for value in (difference.old, difference.new)

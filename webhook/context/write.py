@@ -3,13 +3,16 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from webhook.argo.applied import Applied
+from webhook.argo.applied import Applied, last_applied
 from webhook.argo.sync import Method
 from webhook.context.facts import Facts
 from webhook.context.identity import Actor
 from webhook.context.policy import Policy
 from webhook.context.tracked import TrackedObject, as_last_applied, track
 from webhook.context.unlocks import Unlock, open_window
+from webhook.fields.document import Document
+from webhook.fields.paths import Path
+from webhook.fields.sets import FieldSet
 from webhook.model import names
 from webhook.model.review import Review
 from webhook.model.settings import Mode
@@ -27,6 +30,8 @@ class Write:
     now: float
     unlock: Unlock | None
     is_exempt: bool
+    # The fields that the webhook has put back into a sync.
+    restored: frozenset[Path] = frozenset()
 
     @cached_property
     def time(self) -> str:
@@ -46,6 +51,19 @@ class Write:
     def applied(self) -> Applied:
         """What Argo CD has applied once the write is done."""
         return self.obj.newly_applied if self.actor.role == "argocd" else self.obj.applied
+
+    @cached_property
+    def manifest(self) -> Document | FieldSet | None:
+        """What a person's client-side or server-side apply asks for, or None if the write is no apply."""
+        manager, old, new = self.review.declared_manager, self.obj.old, self.obj.new
+        if not self.actor.is_manual or self.review.is_scale:
+            return None
+        if manager == names.MIGRATED_MANAGER:
+            is_new = new.annotations.get(names.LAST_APPLIED) != old.annotations.get(names.LAST_APPLIED)
+            return last_applied(new) if is_new else None
+        entries = [entry for entry in new.managers if entry.manager == manager and not entry.subresource]
+        is_apply = len(entries) == 1 and entries[0].operation == "Apply" and not entries[0].is_argo
+        return entries[0].fields if is_apply else None
 
     @property
     def shields_held(self) -> bool:

@@ -2,11 +2,12 @@
 
 from typing import NamedTuple
 
+from webhook.context.defaults import is_default
 from webhook.context.tracked import TrackedObject
 from webhook.context.write import Write
 from webhook.fields.diff import Difference
 from webhook.fields.document import ABSENT, is_empty
-from webhook.fields.paths import fields, name_of
+from webhook.fields.paths import fields, is_within, name_of
 
 _FINALIZERS = fields("metadata", "finalizers")
 
@@ -51,14 +52,26 @@ def _is_servers_doing(obj: TrackedObject, found: Difference) -> bool:
     if found.reordered or not obj.new.managers:
         return False
     if found.new is ABSENT:
-        # An undone addition can leave an empty map, which is neither Git's nor anyone else's.
-        return (
-            is_empty(found.old)
-            and obj.applied.knows_owners
-            and not obj.applied.declares(found.path)
-            and not any(entry.claims(found.path) for entry in obj.old.managers if not entry.is_argo)
-        )
+        return _is_left_by_addition(obj, found)
     # After ownership is settled, an applied stringData turns into data, and serviceAccountName into its old name.
     if obj.new.is_secret or name_of(found.path[-1]) == "serviceAccount":
         return False
     return not obj.shape.is_owned(obj.shape.unit(found.path))
+
+
+def _is_left_by_addition(obj: TrackedObject, removed: Difference) -> bool:
+    """Tell whether a removed value only came with an edit: an empty map, or a default in a map that it made."""
+    path, applied = removed.path, obj.applied
+    if any(entry.claims(path) for entry in obj.old.managers if not entry.is_argo):
+        return False
+    if is_empty(removed.old):
+        return applied.knows_owners and not applied.declares(path)
+    root = path[: obj.new.content.descend(path)[0] + 1]
+    was_added = obj.record and any(
+        change.op == "add" and is_within(change.steps, root) for change in obj.record.changes
+    )
+    return (
+        bool(was_added)
+        and not (obj.shape.is_owned(path) or applied.declares(root))
+        and is_default(obj, path, removed.old)
+    )

@@ -75,7 +75,12 @@ def _merged(write: Write, before: Drift, counted: Counted) -> Drift:
 def _change(write: Write, found: Difference) -> Change:
     review = write.review
     return write.obj.change(
-        found, user=review.user, manager=review.manager, time=write.time, shared=write.actor.is_shared
+        found,
+        user=review.user,
+        manager=review.manager,
+        time=write.time,
+        shared=write.actor.is_shared,
+        applied=write.manifest is not None,
     )
 
 
@@ -85,7 +90,15 @@ def _first_change(write: Write, found: Difference) -> Change:
     # A default goes with the map that holds it, and a sync brings back both.
     comes_back = bool(change.removed_depth) and is_default(obj, found.path, found.old)
     is_declared = (obj.applied.declares(found.path) or comes_back) and not repeats_key(obj, change)
+    if change.adds_item and _was_empty(obj, change.steps[:-1]):
+        change = change.but(filled=True)
     return change.but(declared=True) if is_declared else change
+
+
+def _was_empty(obj: TrackedObject, items: Path) -> bool:
+    """Tell whether a list was there, and empty, before any edit."""
+    filled = (change.steps[:-1] for change in obj.record.changes if change.filled) if obj.record else ()
+    return obj.old.content.get(items) == [] or items in filled
 
 
 def _following(previous: Change, change: Change) -> Change:
@@ -94,6 +107,8 @@ def _following(previous: Change, change: Change) -> Change:
     change = change.but(
         earlier=tuple(earlier[-_MOST_EARLIER_USERS:]),
         declared=previous.declared,
+        filled=previous.filled,
+        applied=change.applied or previous.applied,
         held=previous.held,
         reason=previous.reason,
     )

@@ -27,7 +27,7 @@ def after_machine(write: Write) -> Drift:
     was_replaced = _was_replaced(write)
     changes, adopted = [], []
     for change in surviving:
-        if not (was_replaced or _is_adopted(write, change)):
+        if change.steps in write.restored or not (was_replaced or _is_adopted(write, change)):
             changes.append(change)
         elif not (change.held and write.mode == "audit"):
             adopted.append(change)

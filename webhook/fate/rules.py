@@ -10,15 +10,17 @@ from webhook.argo.sync import Method
 from webhook.drift.edits import repeats_key
 from webhook.drift.live import Origin
 from webhook.fate import marker, neighbours
-from webhook.fate.situation import Situation, needs_removal
+from webhook.fate.situation import Situation
 from webhook.fields import patterns
 from webhook.fields.document import same
-from webhook.fields.paths import is_field
+from webhook.fields.paths import fields, is_field
 from webhook.model import names
 from webhook.model.holds import Hold, Reason
 from webhook.model.record import Change
 
 Rule = Callable[[Change, Situation], Hold | None]
+
+_PRUNE = fields("spec", "syncPolicy", "automated", "prune")
 
 
 def not_on_record(change: Change, situation: Situation) -> Hold | None:
@@ -91,6 +93,15 @@ def meant_to_stay(change: Change, situation: Situation) -> Hold | None:
     return Hold(Reason.PIPELINE) if write.actor.role == "pipeline" else None
 
 
+def prunes(change: Change, situation: Situation) -> Hold | None:
+    """Hold an edit to the spec of an Application that prunes by itself, or of an ApplicationSet."""
+    new = situation.obj.new
+    if new.group != "argoproj.io" or change.steps[:1] != fields("spec") or not change.needs_removal:
+        return None
+    can_prune = new.kind == "ApplicationSet" or (new.is_application and new.content.get(_PRUNE) is True)
+    return Hold(Reason.PRUNES) if can_prune and situation.is_edited_now(change) else None
+
+
 def unknown_argo_cd(change: Change, situation: Situation) -> Hold | None:
     """Hold an edit when the sync that would revert it can't be predicted."""
     obj = situation.obj
@@ -102,13 +113,15 @@ def unknown_argo_cd(change: Change, situation: Situation) -> Hold | None:
 
 
 def outlived_a_sync(change: Change, situation: Situation) -> Hold | None:
-    """Hold what a sync left in place. Handing it over again could make self-heal loop."""
+    """Hold what a sync left in place, or could not remove. Handing it over again could make self-heal loop."""
+    if situation.obj.was_refused and (change.steps in situation.write.restored or situation.origin(change)):
+        return Hold(Reason.REFUSED)
     return None if situation.wants_marker else Hold(Reason.OUTLIVED)
 
 
 def entangled(change: Change, situation: Situation) -> Hold | None:
     """Hold a field whose removal would take or break other fields. Any later write can bring that about."""
-    if not needs_removal(change):
+    if not change.needs_removal:
         return None
     return (
         neighbours.takes_more(change, situation)
@@ -131,6 +144,7 @@ RULES: tuple[Rule, ...] = (
     lost_past,
     # `surface` can't look into a field's past, so the holds that it may lift come after that rule.
     meant_to_stay,
+    prunes,
     unknown_argo_cd,
     outlived_a_sync,
     entangled,

@@ -5,6 +5,7 @@ from functools import cached_property
 from webhook.context.write import Write
 from webhook.drift.live import Drift, Origin
 from webhook.fields.paths import Path, Region
+from webhook.model.holds import Hold
 from webhook.model.record import Change
 
 
@@ -17,6 +18,8 @@ class Situation:
         self.room = room
         # For each map or item that a sync removes whole, whether it holds others' fields. Filled on demand.
         self.is_crowded: dict[Path, bool] = {}
+        # What stands against the marker, once it has been looked for.
+        self.obstacles: list[Hold | None] = []
 
     def origin(self, change: Change) -> Origin | None:
         """Return how this write brought up the change, or None if it only stands on the record."""
@@ -48,15 +51,10 @@ class Situation:
     @cached_property
     def removed(self) -> Region:
         """The fields that a sync will remove only because they are handed over."""
-        return Region(change.steps for change in self.drift.changes if not change.held and needs_removal(change))
+        return Region(change.steps for change in self.drift.changes if not change.held and change.needs_removal)
 
     @cached_property
     def staying(self) -> list[Path]:
         """The fields that this write set and that a sync will keep."""
-        held = [change.steps for change in self.held if self.origin(change) and needs_removal(change)]
+        held = [change.steps for change in self.held if self.origin(change) and change.needs_removal]
         return held + self.drift.others
-
-
-def needs_removal(change: Change) -> bool:
-    """Tell whether a sync can revert the change only by removing the field."""
-    return not change.declared and change.op != "remove"

@@ -91,6 +91,21 @@ class Document:
         index = cached[2].get(key)
         return _slot_by_partial_key(cached[2], names, key) if index is None and len(names) > 1 else index
 
+    def locate(self, path: Path) -> list[str | int]:
+        """Return the keys and indexes that lead to a value that is there."""
+        node: Any = self.root
+        location: list[Any] = []
+        for step in path:
+            location.append(self.slot(node, step))
+            node = node[location[-1]]
+        return location
+
+    def move(self, item: Path, index: int) -> None:
+        """Move a list's item to an index, or to the end if the list is shorter."""
+        items = self.get(item[:-1])
+        items.insert(index, items.pop(self.slot(items, item[-1])))
+        self._indexes.pop(id(items), None)
+
     def put(self, path: Path, value: Any) -> None:
         """Set a value, making the maps, lists and items that lead to it."""
         depth, node = self.descend(path[:-1])

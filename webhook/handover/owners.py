@@ -21,7 +21,9 @@ def reassigned(write: Write, drift: Drift) -> list[Manager] | None:
         owners.keep(change, owner)
     for change in drift.released:
         owners.release(change)
-    if write.shields_held or drift.marked or drift.settled or (obj.record and obj.record.marked):
+    # Argo CD takes over the fields of the manager that it migrates in a write of its own.
+    is_shielded = write.shields_held or (write.actor.role == "argocd" and write.mode != "audit")
+    if is_shielded or drift.marked or drift.settled or (obj.record and obj.record.marked):
         for change in drift.settled:
             owners.settle(change)
         live = {change.path for change in drift.changes}
@@ -128,7 +130,7 @@ class _Owners:
         self.managers.give((manager, "Update", ""), fields)
 
     def _is_migrated(self, manager: str) -> bool:
-        return manager == names.MIGRATED_MANAGER
+        return manager in self._obj.sync.migrated_managers
 
 
 def _is_apply(entry: Manager) -> bool:

@@ -43,13 +43,16 @@ def _annotations(write: Write, drift: Drift) -> Wanted:
     wanted: Wanted = dict.fromkeys(names.OWN_ANNOTATIONS) | {names.LAST_APPLIED: write.plain_last_applied}
     changes, made = drift.changes, []
     if drift.marked:
-        wanted[names.MARKER] = marker = _summary(drift)
+        wanted[names.MARKER] = marker = _summary(write, drift)
         if applied.entry is None:
             made.append("applyEntry")
         if applied.method is not Method.SERVER_SIDE:
             if applied.manifest is None:
                 made.append("lastApplied")
             wanted[names.LAST_APPLIED], changes = with_hand_over(write, changes, marker)
+    elif write.plain_last_applied and write.mode != "audit" and any(change.applied for change in changes):
+        # kubectl sends nothing if its manifest is in last-applied to the letter, and then could remove nothing.
+        wanted[names.LAST_APPLIED] = write.plain_last_applied.rstrip() + " \n"
     if drift:
         # A replacement comes without a uid, so the old version's is used.
         destination = "" if obj.old.meta.namespace else obj.namespace
@@ -60,12 +63,13 @@ def _annotations(write: Write, drift: Drift) -> Wanted:
     return wanted
 
 
-def _summary(drift: Drift) -> str:
+def _summary(write: Write, drift: Drift) -> str:
     """Return the marker's text, which people read in Argo CD's diff."""
     unlisted = drift.dropped.count if drift.dropped else 0
     if not drift.changes:
         return f"{unlisted} fields were changed by hand"
-    last = drift.changes[-1]
+    meant = [change for change in drift.changes if not write.obj.argo.is_tracking_field(change.steps)]
+    last = (meant or drift.changes)[-1]
     who, when = clip(last.user or last.manager, 80), last.time or "an unknown time"
     text = f"{who} {_VERBS[last.op]} {clip(last.path, 120)} at {when}"
     if others := len(drift.changes) - 1 + unlisted:

@@ -63,7 +63,7 @@ def manifest(entry: Entry, name: str) -> Json:
         msgspec.structs.replace(entry, changes=changes, dropped=len(entry.changes) - len(changes))
     )
     for change in spec.get("changes", ()):
-        for key in ("user", "manager", "time", "shared"):
+        for key in ("user", "manager", "time", "shared", "applied", "filled"):
             change.pop(key, None)
     labels = {
         "driftstamp.dev/action": entry.action,

@@ -51,6 +51,15 @@ class Reason(StrEnum):
     UNKNOWN_APP = "unknown-app", "the Application's rules are unknown", True
     OLD_ARGO = "old-argo", "this Argo CD is older than 3.1", True
     OUTLIVED = "outlived", "it outlived a sync", True
+    PRUNES = "prunes", "reverting it could prune objects", True
+    REFUSED = "refused", "a sync that removed it was refused", True
+
+    # These lie in the sync that the marker would bring about.
+    MARKER_IGNORED = "marker-ignored", "ignoreDifferences hides the marker from Argo CD", True
+    FORCE = "force", "with Force=true a sync may delete the object", True
+    IGNORED_SECRET = "ignored-secret", "a sync would reset the ignored {}", True
+    REPLACE = "replace", "with Replace=true a sync would drop {}", True
+    WIDER_SYNC = "wider-sync", "the sync that it would start {}", True
 
 
 class Hold(NamedTuple):

@@ -34,6 +34,11 @@ KEYED_LISTS: dict[str, dict[str, tuple[str, ...]]] = {
 MERGE_KEYS = frozenset(keys[0] for lists in KEYED_LISTS.values() for keys in lists.values() if keys)
 
 
+def skips_webhooks(group: str) -> bool:
+    """Tell whether the API server keeps writes to this group from webhooks, so that none can lock an admin out."""
+    return group == "admissionregistration.k8s.io"
+
+
 def is_built_in(group: str) -> bool:
     """Tell whether the API server serves the group from Go types, with strategic merge and no definition."""
     return "." not in group or group in _BUILT_IN_GROUPS

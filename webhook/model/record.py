@@ -41,6 +41,10 @@ class Change(Struct, omit_defaults=True, frozen=True, dict=True):
     earlier: tuple[str, ...] = ()
     # Git declares the field, so a sync reverts it whether or not it is held.
     declared: bool = False
+    # It came from a person's apply, whose next manifest may leave it out.
+    applied: bool = False
+    # It is an item of a list that was there and empty before it.
+    filled: bool = False
     # How many steps of the path lead to the map or list that a removal took away whole.
     removed_depth: int = msgspec.field(default=0, name="gone")
     # How many steps of the path lead to what the hand-over wrote into last-applied.
@@ -89,6 +93,11 @@ class Change(Struct, omit_defaults=True, frozen=True, dict=True):
     @property
     def sets_value(self) -> bool:
         return self.op in ("add", "replace")
+
+    @property
+    def needs_removal(self) -> bool:
+        """Whether a sync can revert it only by removing the field."""
+        return not self.declared and self.op != "remove"
 
     def shows_in(self, content: Document) -> bool:
         """Tell whether the field is still as the editor left it, as far as the kept values show."""

@@ -58,7 +58,7 @@ class Routes:
         content = request.content
         body = content.read_nowait() if content.is_eof() else await _read(request)
         if path == "/mutate":
-            answer = self._reviews.mutate(body)
+            answer = await self._reviews.mutate(body)
         else:
             answer = await self._reviews.validate(body, strict=path == "/validate/strict")
         response = web.Response(body=answer, headers=_JSON)

@@ -9,11 +9,15 @@ from webhook.admission import controls, messages, scale
 from webhook.admission.guard import guard
 from webhook.admission.recorder import record
 from webhook.admission.verdict import Verdict
+from webhook.argo import forecast
+from webhook.argo.application import Application
 from webhook.cluster.caches import Caches
 from webhook.cluster.client import Cluster
+from webhook.cluster.siblings import Siblings
 from webhook.context.policy import Policy
 from webhook.history import scales
 from webhook.history.writer import History
+from webhook.model import names
 from webhook.model.review import Review, check_field_sets, parse_review
 from webhook.server import logs
 from webhook.server.metrics import Metrics
@@ -31,13 +35,17 @@ class Reviews:
     def __init__(self, cluster: Cluster, policy: Policy, caches: Caches, history: History, metrics: Metrics) -> None:
         self._cluster, self._policy, self._caches = cluster, policy, caches
         self._history, self._metrics = history, metrics
+        self._siblings = Siblings(cluster, caches.applications.items)
 
-    def mutate(self, body: bytes) -> bytes:
+    async def mutate(self, body: bytes) -> bytes:
         now = time.time()
         review = parse_review(body)
         if not self._caches.is_ready:
             return self._answer("mutate", review, _unrecorded(review, _NOT_READY), now)
         try:
+            if app := self._app_to_inspect(review):
+                await self._siblings.inspect(app)
+                now = time.time()
             return self._answer("mutate", review, record(review, self._policy, self._caches.facts, now), now)
         except Exception as error:
             self._report(review, error)
@@ -56,6 +64,15 @@ class Reviews:
         except Exception as error:
             self._report(review, error)
             return self._answer("validate", review, self._unjudged(review, _INTERNAL, strict=strict), now)
+
+    def _app_to_inspect(self, review: Review) -> Application | None:
+        """Return the Application, if the fate of this write turns on the sync options of its other objects."""
+        argo = self._caches.facts.argo
+        tracked = argo.track(review.old)
+        if isinstance(tracked, str) or not (tracked.app and forecast.may_replace_others(tracked.app, argo, review.old)):
+            return None
+        is_asked = names.REQUEST in review.new.annotations or self._policy.actor(review).is_manual
+        return tracked.app if is_asked and review.operation == "UPDATE" else None
 
     def _is_guarded(self, review: Review, *, strict: bool) -> bool:
         if not self._policy.actor(review).is_manual:

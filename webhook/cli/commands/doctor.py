@@ -10,13 +10,16 @@ import msgspec
 from cryptography import x509
 
 from certs.material import is_issued_by
+from webhook.argo import forecast
 from webhook.cli import terminal
 from webhook.cli.session import Session
 from webhook.cluster.certificates import REGISTRATION_KINDS, SECRET, registration_path
 from webhook.cluster.client import MERGE_PATCH, ApiError, Cluster, api_path
+from webhook.cluster.siblings import Siblings
 from webhook.context.facts import Facts
 from webhook.context.identity import SERVICE_ACCOUNT
 from webhook.context.policy import Policy
+from webhook.fate.forced import forced_holds
 from webhook.model import names
 from webhook.model.record import stored_record
 from webhook.model.resource import Resource
@@ -27,11 +30,14 @@ Findings = AsyncIterator[tuple[str, str]]
 
 _REINSTALL = "install the chart again, or apply deploy/install.yaml"
 _SEE_LOGS = "see `kubectl -n {} logs deploy/driftstamp`"
+# What this check finds is safe as it is, so it fails nothing.
+_ADVICE = "Applications whose settings force a hold"
 _COMPONENTS = {"argocd-application-controller": "argocd", "argocd-server": "ui"}
 _RIGHTS = (
     ("watch", "", "namespaces", ""),
     ("watch", "", "configmaps", "argocd-cm"),
     ("watch", "argoproj.io", "applications", ""),
+    ("watch", "argoproj.io", "appprojects", ""),
     ("watch", "apiextensions.k8s.io", "customresourcedefinitions", ""),
     ("watch", names.GROUP, "unlocks", ""),
     ("create", "", "events", ""),
@@ -92,6 +98,7 @@ class _Doctor:
 
     async def argo_cd(self) -> Findings:
         argo, settings = self._facts.argo, self._settings.argocd
+        self._need("argocd-cm", "applications")
         if argo.config is None and not settings.hub_kubeconfig:
             fix = "set argocd.namespace, or hubKubeconfigSecret if Argo CD runs in another cluster"
             yield f"there is no argocd-cm in namespace {settings.namespace}, so every edit is held", fix
@@ -104,6 +111,15 @@ class _Doctor:
                 f"Argo CD {argo.version[0]}.{argo.version[1]} is older than 3.1, so every edit is held",
                 "upgrade Argo CD",
             )
+
+    async def forced_holds(self) -> Findings:
+        self._need("argocd-cm", "applications")
+        argo, siblings = self._facts.argo, Siblings(self._cluster, dict(self._facts.argo.apps))
+        for key, app in sorted(argo.apps.items()):
+            if forecast.may_replace_others(app, argo, None):
+                await siblings.inspect(app)
+            for what, remedy in dict.fromkeys(forced_holds(siblings.apps[key], argo, self._policy)):
+                yield f"{argo.instance_name(app)}: {what}", remedy
 
     async def identities(self) -> Findings:
         namespace = self._settings.argocd.namespace
@@ -153,6 +169,10 @@ class _Doctor:
         if not record or not any("doctor.driftstamp.dev" in change.path for change in record.changes):
             yield f"a dry-run edit of {sample} was not stamped", "run `driftstamp explain` on that object"
 
+    def _need(self, *caches: str) -> None:
+        if lacking := [name for name in caches if name in self._session.unknown]:
+            raise ApiError(403, f"you may not read {', '.join(lacking)}")
+
     async def _tracked_object(self) -> str | None:
         for name in ("configmaps", "deployments.apps", "services", "serviceaccounts", "statefulsets.apps"):
             kind = (await self._session.catalogue()).resolve(name)
@@ -195,14 +215,16 @@ async def doctor(session: Session) -> int:
         "Argo CD's version and tracking method": checks.argo_cd,
         "Argo CD's identities": checks.identities,
         "stamping, by a dry run": checks.stamping,
+        _ADVICE: checks.forced_holds,
     }.items():
+        verdict, colour = ("note", "yellow") if title == _ADVICE else ("FAIL", "red")
         try:
             findings = [finding async for finding in check()]
         except ApiError as error:
             findings = [(f"it can't be checked: {error}", "run doctor as a cluster admin")]
-        terminal.line(f"{'FAIL' if findings else 'ok  '}  {title}", "red" if findings else "green")
+        terminal.line(f"{verdict if findings else 'ok  '}  {title}", colour if findings else "green")
         for problem, fix in findings:
             terminal.line(f"      {problem}")
             terminal.line(f"      Fix: {fix}")
-        is_well &= not findings
+        is_well &= not findings or title == _ADVICE
     return int(not is_well)

@@ -6,28 +6,17 @@ from typing import Any
 
 import msgspec
 
-from webhook.admission import scale
-from webhook.admission.assess import Assessment, assess
+from webhook.admission import explanation, scale
+from webhook.admission.explanation import Explanation
+from webhook.admission.requests import Request
 from webhook.cli import saved_dumps, terminal
+from webhook.cli.asking import ask
 from webhook.cli.session import Session
+from webhook.cluster.client import ApiError
 from webhook.context.facts import Facts
 from webhook.context.policy import Policy
-from webhook.context.write import identify
-from webhook.fields.document import Document
-from webhook.model import names
 from webhook.model.errors import InputError
-from webhook.model.holds import Reason
-from webhook.model.resource import Resource
-from webhook.model.review import Review, UserInfo, imagined_update, parse_review
-
-_ROLES = {
-    "argocd": "Argo CD's sync",
-    "ui": "a person, through the Argo CD UI",
-    "person": "a person",
-    "shared": "a person behind a shared identity",
-    "pipeline": "a pipeline going around Git",
-    "controller": "a controller",
-}
+from webhook.model.review import Review, UserInfo, parse_review
 
 
 async def explain(
@@ -39,17 +28,51 @@ async def explain(
         raise InputError("--offline needs --review or --user, and takes no KIND/NAME")
     policy = await session.policy(offline=offline)
     if review:
-        write = _saved_review(review)
-    else:
-        user, its_groups = (session.options.user, list(groups)) if session.options.user else await session.whoami()
-        if target is None:
-            actor = policy.identities.classify(user, its_groups, manager)
-            return _print(session, {"user": user, "identity": _ROLES[actor.role], "rule": actor.rule})
-        write = await _sample_edit(session, target, user, its_groups, manager)
+        return _print(
+            session, await _worked_out(session, policy, _saved_review(review), offline=offline, is_saved=True)
+        )
+    name, its_groups = (session.options.user, list(groups)) if session.options.user else await session.whoami()
+    if target is None:
+        if "settings" in session.unknown:
+            terminal.note("you may not read the settings, so only the built-in identities count; name an object")
+        return _print(session, explanation.about_writer(name, policy.identities.classify(name, its_groups, manager)))
+    return _print(session, await _about_object(session, policy, target, UserInfo(name, its_groups), manager))
+
+
+async def _about_object(session: Session, policy: Policy, target: str, user: UserInfo, manager: str) -> Explanation:
+    """Ask the webhook. Where it can't be asked, or --config asks what other settings would do, work it out here."""
+    kind, namespace, name = await session.locate(target)
+    resource, is_unwatched = await session.fetch(kind, namespace, name), False
+    if not session.options.config:
+        try:
+            request = Request("explain", user=user, manager=manager)
+            if answer := await ask(await session.cluster(), kind.path(namespace, name), request, dict[str, Any]):
+                return answer
+            is_unwatched = True
+        except ApiError as error:
+            if error.status != 403:
+                raise
+    edit = explanation.sample_edit(resource, kind.plural, user, manager)
+    lines = await _worked_out(session, policy, edit)
+    if is_unwatched and not lines["outcome"].startswith(explanation.UNRECORDED):
+        lines.pop("then", None)
+        lines["outcome"] = f"{explanation.UNRECORDED}: no webhook answers for it. `driftstamp scan` finds the edit"
+    return lines
+
+
+async def _worked_out(
+    session: Session, policy: Policy, review: Review, *, offline: bool = False, is_saved: bool = False
+) -> Explanation:
     facts = Facts() if offline else await session.facts(policy)
-    if write.is_scale:
-        write = scale.on_parent(write, scale.listed_parent(write, facts), facts)
-    return _print(session, _judgement(write, policy, facts, with_changes=review is not None))
+    if review.is_scale:
+        review = scale.on_parent(review, scale.listed_parent(review, facts), facts)
+    lines = explanation.explain(review, policy, facts, time.time(), with_changes=is_saved)
+    lacking = sorted({"settings", "namespaces", "unlocks", "applications", "argocd-cm"}.intersection(session.unknown))
+    if lacking:
+        doubt = f"can't tell: you may not read {', '.join(lacking)}"
+        lines.pop("then", None)
+        lines |= {"outcome": doubt} | ({"mode": doubt} if "namespaces" in lacking or "settings" in lacking else {})
+    return lines
 
 
 def _saved_review(file: Path) -> Review:
@@ -60,49 +83,7 @@ def _saved_review(file: Path) -> Review:
         raise InputError(f"{file}: {error}") from None
 
 
-async def _sample_edit(session: Session, target: str, user: str, groups: list[str], manager: str) -> Review:
-    """Return the review of an edit in which the user adds an annotation to the object."""
-    kind, namespace, name = await session.locate(target)
-    old = await session.fetch(kind, namespace, name)
-    new = Document(old.whole())
-    new.put((*names.ANNOTATIONS, "f:example"), "")
-    return imagined_update(old, Resource.from_json(new.root), kind.plural, UserInfo(user, groups), manager)
-
-
-def _judgement(review: Review, policy: Policy, facts: Facts, *, with_changes: bool) -> dict[str, Any]:
-    write = identify(review, policy, facts, time.time())
-    actor, namespace = policy.actor(review), review.old.meta.namespace
-    tracking, result = f"not tracked: {write}", None
-    if not isinstance(write, str):
-        actor, namespace = write.actor, write.obj.namespace
-        tracking, result = f"Application {write.obj.app_name}", assess(write)
-    mode = policy.mode(namespace, facts)
-    source = f"the label of namespace {namespace}" if facts.mode_labels.get(namespace) == mode else "the default"
-    lines: dict[str, Any] = {"user": review.user, "identity": _ROLES[actor.role], "rule": actor.rule}
-    lines |= {"tracking": tracking, "mode": f"{mode} ({source})", "outcome": _outcome(result)}
-    if with_changes and not review.is_scale:
-        edit, routine = (result.edit, result.routine) if result else ([], [])
-        lines["changes"] = [f"{c.op} {c.path} (held: {c.held})" if c.held else f"{c.op} {c.path}" for c in edit]
-        lines["changes"] += [f"{change.op} {change.path} (routine)" for change in routine]
-    return lines
-
-
-def _outcome(result: Assessment | None) -> str:
-    if result is None or result.write.mode == "off" or not result.write.actor.is_manual:
-        return "allowed, and not recorded"
-    if result.is_denied:
-        return "denied"
-    if result.deletes:
-        return "allowed, and kept in the history"
-    if not result.edit:
-        return "allowed: it changes nothing, or only routine or ignored fields"
-    if not result.is_blockable:
-        return "allowed: it only undoes drift"
-    reason = min((change.held for change in result.drift.fresh), default=Reason.NO_ROOM.sentence)
-    return f"recorded and held: {reason}" if reason else "recorded, and handed to Argo CD where that is safe"
-
-
-def _print(session: Session, lines: dict[str, Any]) -> int:
+def _print(session: Session, lines: Explanation) -> int:
     if session.options.output != "text":
         terminal.document(lines, session.options.output)
         return 0

@@ -2,15 +2,16 @@
 
 from dataclasses import replace
 
-from webhook.admission.requests import Outcome, Request
+from webhook.admission.previews import Plan
+from webhook.admission.requests import Request
 from webhook.cli import terminal
 from webhook.cli.drifted import value_text
 from webhook.cli.filters import Filters
-from webhook.cli.restamp import Job, Restamper
+from webhook.cli.restamp import Job, Restamper, in_parallel
 from webhook.cli.session import Session
 from webhook.cli.walk import walk
+from webhook.cluster.client import ApiError
 from webhook.cluster.discovery import Kind
-from webhook.context.write import Write
 from webhook.drift import findings
 from webhook.fields import paths
 from webhook.model import names
@@ -26,28 +27,34 @@ async def surface(session: Session, target: str | None, everything: bool) -> int
     if options.app and not options.namespace:
         session.options = replace(options, all_namespaces=True)
     restamper, filters = await Restamper.open(session), Filters(options)
-    jobs: list[Job] = []
+    candidates: list[Job] = []
 
     def consider(kind: Kind, resource: Resource) -> None:
-        if not (target or names.DRIFTED_LABEL in resource.labels or findings.suspects(resource, restamper.policy)):
-            return
-        plan = restamper.preview(Job(kind, resource, Request("surface")))
-        if isinstance(plan, str):
-            if target:
-                raise InputError(f"Argo CD does not track {target}: {plan}")
-            return
-        write, outcome = plan
-        if filters.takes_app(write.obj.app_name) and (outcome.changes or outcome.drift.released):
-            _print_plan(write, outcome)
-            if outcome.drift.origins or outcome.drift.released:
-                request = Request("surface", [change.path for change in outcome.changes])
-                jobs.append(Job(kind, resource.detached(), request))
+        if names.DRIFTED_LABEL in resource.labels or findings.suspects(resource, restamper.policy):
+            plan = restamper.local_plan(job := Job(kind, resource.detached(), Request("surface")))
+            if filters.takes_app(plan.app) and (plan.changes or plan.unlisted or plan.released):
+                candidates.append(job)
+
+    async def planned(job: Job) -> Plan:
+        try:
+            return await restamper.plan(job)
+        except ApiError as error:
+            session.problems.append(f"{Target.of(job.resource).place}: {error}")
+            return Plan()
 
     if target:
         kind, namespace, name = await session.locate(target)
-        consider(kind, await session.fetch(kind, namespace, name))
+        candidates.append(Job(kind, await session.fetch(kind, namespace, name), Request("surface")))
     else:
         await walk(session, consider)
+    jobs = []
+    for job, plan in zip(candidates, await in_parallel(planned, candidates), strict=True):
+        if target and plan.untracked:
+            raise InputError(f"Argo CD does not track {target}: {plan.untracked}")
+        if plan.changes or plan.unlisted or plan.released:
+            _print_plan(job.resource, plan)
+        if plan.has_effect:
+            jobs.append(job)
     if not jobs:
         terminal.line("There is nothing to surface.")
     elif not options.dry_run and (options.yes or terminal.confirm(f"Change {len(jobs)} objects?")):
@@ -55,18 +62,20 @@ async def surface(session: Session, target: str | None, everything: bool) -> int
     return 0
 
 
-def _print_plan(write: Write, outcome: Outcome) -> None:
-    when = "self-heal at once" if write.obj.app and write.obj.app.self_heal else "the next sync"
-    terminal.line(f"{Target.of(write.obj.old).place}, Application {write.obj.app_name}", bold=True)
-    for change in outcome.changes:
+def _print_plan(resource: Resource, plan: Plan) -> None:
+    terminal.line(f"{Target.of(resource).place}, Application {plan.app}", bold=True)
+    for change in plan.changes:
         if change.held:
-            terminal.line(f"  stays, held: {change.path} ({change.held})", "yellow")
+            fate = "Git declares it, so a sync reverts it" if change.declared else "stays"
+            terminal.line(f"  {fate}, held: {change.path} ({change.held})", "yellow")
         else:
             verb = "removed" if change.op == "add" else "reverted"
-            terminal.line(f"  {verb} by {when}: {change.path} = {value_text(change, change.new, 80)}", "red")
-    if released := outcome.drift.released:
-        managers = ", ".join(sorted({change.manager for change in released}))
-        terminal.line(f"  {len(released)} fields that Git declares will no longer be shared with {managers}")
+            terminal.line(f"  {verb} by {plan.revert}: {change.path} = {value_text(change, change.new, 80)}", "red")
+    if plan.unlisted:
+        terminal.line(f"  {plan.unlisted} more fields stay, held: the record has no room for them", "yellow")
+    if plan.released:
+        managers = ", ".join(plan.released_by)
+        terminal.line(f"  {plan.released} fields that Git declares will no longer be shared with {managers}")
 
 
 async def accept(session: Session, target: str, path: str | None) -> int:
@@ -77,15 +86,14 @@ async def accept(session: Session, target: str, path: str | None) -> int:
     kind, namespace, name = await session.locate(target)
     restamper = await Restamper.open(session)
     job = Job(kind, await session.fetch(kind, namespace, name), Request("accept", wanted))
-    plan = restamper.preview(job)
-    if isinstance(plan, str):
-        raise InputError(f"Argo CD does not track {target}: {plan}")
-    changes = plan[1].changes
+    plan = await restamper.plan(job)
+    if plan.untracked:
+        raise InputError(f"Argo CD does not track {target}: {plan.untracked}")
     # With no path, this also clears a stamp that lists nothing.
-    if not changes and (path or names.DRIFTED_LABEL not in job.resource.labels):
+    if not plan.has_effect and (path or names.DRIFTED_LABEL not in job.resource.labels):
         raise InputError(f"{target} has no drift at {path}" if path else f"{target} has no drift")
     if session.options.dry_run or await restamper.run([job]):
-        for change in changes:
+        for change in plan.changes:
             verb = "Would accept" if session.options.dry_run else "Accepted"
             caveat = ". Git declares it, so a sync still reverts it." if change.declared else ""
             terminal.line(f"{verb} {change.path}{caveat}")

@@ -56,6 +56,7 @@ async def scan(session: Session, files: tuple[Path, ...]) -> int:
                 result.visit(plurals.get((resource.group, resource.kind), ""), resource)
     else:
         result = _Scan(policy, await session.facts(policy), filters)
+        session.note_unknown("ignored fields and defaults may be listed")
         await walk(session, lambda kind, resource: result.visit(kind.plural, resource))
     if result.blind:
         terminal.note(f"{result.blind} tracked objects have no managedFields, so nothing can be told of them")

@@ -73,7 +73,8 @@ webhooks:
               || {{ include "driftstamp.stamped" "object" | indent 14 | trim }}
               || {{ include "driftstamp.tracked" . | indent 14 | trim }})
             && !({{ include "driftstamp.argoDryRun" . }}
-              && request.userInfo.username.startsWith('system:')))
+              && request.userInfo.username.startsWith('system:')
+              && !oldObject.metadata.?annotations[?'driftstamp.dev/summary'].hasValue()))
           {{- if $repairsDiff }}
           || {{ include "driftstamp.diffMayHide" . | indent 10 | trim }}
           {{- end }}

@@ -1,0 +1,101 @@
+"""An Application as teams run it: it follows a branch that others commit to as well, and may sync by itself."""
+
+import copy
+import json
+import secrets
+import time
+
+from tests.sandbox.api import reference
+from tests.sandbox.application import Application
+from tests.sandbox.repository import Repository
+
+# Argo CD's own first pause is five seconds.
+RETRY = {"limit": 5, "backoff": {"duration": "1s", "factor": 1}}
+_ALWAYS_DENY = {"kind": "deny", "schedule": "* * * * *", "duration": "1h", "applications": ["*"], "manualSync": True}
+
+
+class TeamApp(Application):
+    """`automated` is the sync policy's field. With `parent`, another Application deploys this one and heals it."""
+
+    def __init__(
+        self, argocd, name, sync_mode="client", *, automated=None, options=(), mode=None, parent=False, **spec
+    ):
+        repository = Repository(argocd.repository.folder.with_name(f"repository-{name}"))
+        super().__init__(argocd, name, sync_mode, home=name if parent else "argocd", repository=repository, **spec)
+        self._options = [*self._options, *options]
+        self.heals, self.is_window_closed = bool(automated and automated.get("selfHeal")), False
+        policy = {"syncOptions": self._options, "retry": RETRY} | (
+            {} if automated is None else {"automated": automated}
+        )
+        self.manifest["spec"] |= {"project": name, "syncPolicy": policy}
+        self.manifest["spec"]["source"]["targetRevision"] = "main"
+        self._project = reference("argoproj.io/v1alpha1", "AppProject", name, "argocd")
+        usual = self._admin.get(reference("argoproj.io/v1alpha1", "AppProject", "default", "argocd"))
+        self._admin.create(self._project | {"spec": usual["spec"]})
+        if mode:
+            self.set_mode(mode)
+        self.parent = TeamApp(argocd, f"{name}-parent", automated={"selfHeal": True}) if parent else None
+        self._is_made = False
+
+    def point_at_head(self):
+        self.revision = self._repository.commit()
+        if not self._is_made:
+            self._is_made = True
+            if self.parent:
+                self.parent.deploy(copy.deepcopy(self.manifest))
+            else:
+                self._admin.apply(self.manifest)
+        return self
+
+    def deploy(self, *manifests):
+        self.commit(*manifests)
+        if "automated" not in self.manifest["spec"]["syncPolicy"]:
+            self.sync()
+        assert not self.settle(), json.dumps(self.status())
+        return self
+
+    def sync(self, **options):
+        super().sync(retry=RETRY, **options)
+
+    def commit_elsewhere(self):
+        """Commit to another team's folder, and let Argo CD see it."""
+        (self._repository.folder / "elsewhere").write_text(secrets.token_hex(4))
+        self.point_at_head().settle()
+        return self
+
+    def close_window(self, closed=True):
+        self._admin.patch(self._project, {"spec": {"syncWindows": [_ALWAYS_DENY] if closed else None}})
+        self.is_window_closed = closed
+
+    def settle(self, seconds=90):
+        """Wait until Argo CD has compared the head and has no sync left to run. Return what is not Synced."""
+        deadline = time.monotonic() + seconds
+        while time.monotonic() < deadline:
+            earlier = self.status().get("operationState")
+            self.compare_again()
+            live = self.live()
+            status = live["status"]
+            if "operation" in live or status.get("operationState", {}).get("phase") == "Running":
+                self.wait("the sync to end", lambda: "operation" not in self.live())
+            elif status.get("operationState") != earlier:
+                continue  # Argo CD's cache may not have had that sync's writes yet
+            elif status["sync"].get("revision") == self.revision and status["sync"]["status"] != "Unknown":
+                will_heal = (
+                    self.heals and not self.is_window_closed and status["operationState"]["phase"] == "Succeeded"
+                )
+                if status["sync"]["status"] == "Synced" or not will_heal:
+                    return {item["name"] for item in status["resources"] if item.get("status") == "OutOfSync"}
+        raise TimeoutError(f"{self.name} did not settle: {json.dumps(self.status())}")
+
+    def full_syncs(self):
+        """How many syncs of the whole Application have succeeded. Each runs the hooks."""
+        return self.status()["history"][-1]["id"] + 1
+
+    def last_sync(self):
+        return self.status()["operationState"]
+
+    def remove(self):
+        if self.parent:
+            self.parent.remove()
+        super().remove()
+        self._admin.delete(self._project)

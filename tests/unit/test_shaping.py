@@ -1,0 +1,51 @@
+"""Argo CD's write to a marked object: what it would change in, what is stored out."""
+
+import pytest
+
+from tests.sandbox.objects import CONTAINER, deployment, is_clean, pod_template
+from tests.unit.simulated import Simulated
+from webhook.fields.document import ABSENT
+
+LABEL, REPLICAS = "metadata.labels.a", "spec.replicas"
+RULE = {"group": "apps", "kind": "Deployment"}
+BY_POINTER = {"spec.ignoreDifferences": [RULE | {"jsonPointers": ["/spec/replicas"]}]}
+BY_MANAGER = {"spec.ignoreDifferences": [RULE | {"managedFieldsManagers": ["operator"]}]}
+HEAL = {"spec.syncPolicy.automated.selfHeal": True}
+BY_HAND = {"operation": {"initiatedBy": {"username": "admin"}}}
+
+# The Application, what else the sync changes, and the replicas and their owner afterwards.
+ROWS = {
+    "self-heal keeps an ignored field": (BY_POINTER | HEAL, {}, (7, "operator")),
+    "also one that is ignored by its manager": (BY_MANAGER | HEAL, {}, (7, "operator")),
+    "a field that is not ignored is Git's": (HEAL, {}, (1, "argocd-controller")),
+    "a deploy resets it, as it always does": (
+        BY_POINTER | HEAL,
+        {f"{CONTAINER}.image": "app:2"},
+        (1, "argocd-controller"),
+    ),
+    "so does a person's sync": (BY_POINTER | HEAL | BY_HAND, {}, (1, "argocd-controller")),
+    "unless it would have passed over the object": (
+        BY_POINTER | BY_HAND | {"options": ["ApplyOutOfSyncOnly=true"]},
+        {},
+        (7, "operator"),
+    ),
+}
+
+
+@pytest.mark.parametrize("method", ["client", "server"])
+@pytest.mark.parametrize("name", ROWS)
+def test_an_autoscalers_replicas(name, method):
+    app, deployed, expected = ROWS[name]
+    simulated = (
+        Simulated(deployment("web", replicas=1), method, **app).controller_sets({REPLICAS: 7}).edit({LABEL: "1"})
+    )
+    simulated.argo_writes({LABEL: ABSENT, REPLICAS: 1} | deployed)
+    assert (simulated.value(REPLICAS), simulated.owners(REPLICAS)) == expected
+    assert (simulated.value(LABEL), is_clean(simulated.live)) == (ABSENT, True)
+
+
+def test_a_backed_out_item_keeps_its_place():
+    variables = [{"name": name} for name in "ABC"]
+    simulated = Simulated(deployment("web", template=pod_template("web", env=variables[1:2])))
+    simulated.edit({f"{CONTAINER}.env": variables}).refused().argo_writes({f"{CONTAINER}.env": variables[1:2]})
+    assert simulated.value(f"{CONTAINER}.env") == variables

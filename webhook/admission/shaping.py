@@ -1,0 +1,98 @@
+"""Shapes Argo CD's write to a marked object, so that it reverts the hand-over and does nothing more."""
+
+from typing import Any
+
+from webhook.argo.ignore import Ignored
+from webhook.argo.sync import Method
+from webhook.context.defaults import is_default
+from webhook.context.write import Write
+from webhook.drift.edits import is_untouched
+from webhook.drift.live import live_drift
+from webhook.drift.machines import is_sync
+from webhook.fields.diff import Difference
+from webhook.fields.document import ABSENT
+from webhook.fields.paths import Path, Region
+from webhook.handover.amend import Amendments
+from webhook.model.record import Change
+
+
+def for_sync(write: Write) -> Amendments:
+    """Return the values that a sync, or the dry run of a diff, must leave on the object."""
+    obj = write.obj
+    if not (obj.record and obj.record.marked and is_sync(write)):
+        return {}
+    drift = live_drift(obj.old, obj.record)
+    handed = [change for change in drift.changes if not change.held and change.needs_removal]
+    amendments = _backed_out(write, handed) if obj.was_refused else _left_empty(write, handed)
+    if drift.marked and not write.review.dry_run and _is_due_to_marker(write):
+        amendments |= _unseen_by_diff(write, handed)
+    return amendments
+
+
+def _backed_out(write: Write, handed: list[Change]) -> dict[Path, Any]:
+    """Keep what was handed over, since the last attempt without it was refused."""
+    obj = write.obj
+    return {
+        change.steps: obj.old.content.get(change.steps)
+        for change in handed
+        if not is_untouched(obj, change) and not _is_gits(write, change.steps, obj.new.content.get(change.steps))
+    }
+
+
+def _left_empty(write: Write, handed: list[Change]) -> dict[Path, Any]:
+    """Bring back the empty maps and lists that edits had filled. Server-side apply turns them into null or nothing."""
+    obj, emptied = write.obj, {}
+    is_apply = obj.sync.method is Method.SERVER_SIDE or write.review.dry_run
+    for change in handed if is_apply else ():
+        depth, value = obj.new.content.descend(change.steps)
+        if value is None and depth < len(change.steps):
+            emptied[change.steps[:depth]] = type(obj.old.content.get(change.steps[:depth]))()
+        elif change.filled and depth == len(change.steps) - 2:
+            emptied[change.steps[:-1]] = []
+    return emptied
+
+
+def _is_due_to_marker(write: Write) -> bool:
+    """Tell whether this sync would pass over an object that is in sync. A person's sync of all would not."""
+    app = write.obj.app
+    if app is None:
+        return False
+    return write.obj.sync.skips_synced or (
+        app.is_automated and not (app.last_sync.is_running and app.last_sync.is_manual)
+    )
+
+
+def _unseen_by_diff(write: Write, handed: list[Change]) -> dict[Path, Any]:
+    """Keep what the sync would change although no diff shows it, unless the object was due a sync anyway."""
+    obj, reverted = write.obj, Region(change.steps for change in handed)
+    ignored = Ignored(obj.ignore_rules, obj.old, obj.new, owners=obj.old)
+    kept = {}
+    for found in obj.differences:
+        if found.reordered or reverted.touches(found.path):
+            continue
+        if ignored.covers(found.path, obj.shape.unit(found.path)):
+            kept[found.path] = found
+        elif _is_wanted_by_git(write, found):
+            return {}
+        elif obj.sync.method is Method.REPLACE and (
+            obj.other_owners(obj.old, found.path) or found.path == obj.replicas
+        ):
+            kept[found.path] = found
+    # A reply carries no sensitive value. An object where one is at stake is not marked.
+    return {path: found.old for path, found in kept.items() if not obj.is_sensitive(found)}
+
+
+def _is_wanted_by_git(write: Write, found: Difference) -> bool:
+    # Under Replace, Argo CD keeps no copy of what it applied, so its diff shows no removal from Git.
+    was_declared = write.obj.sync.method is not Method.REPLACE and write.obj.applied.declares(found.path)
+    return was_declared or _is_gits(write, found.path, found.new)
+
+
+def _is_gits(write: Write, path: Path, value: Any) -> bool:
+    """Tell whether a value that the sync writes comes from Git. Under Replace, Argo CD owns the defaults too."""
+    obj = write.obj
+    if value is ABSENT or (obj.sync.method is Method.REPLACE and is_default(obj, path, value)):
+        return False
+    if write.review.dry_run:
+        return any(entry.is_argo_apply and entry.claims(obj.shape.unit(path)) for entry in obj.new.managers)
+    return obj.newly_applied.declares(path)

@@ -1,0 +1,125 @@
+"""What Argo CD does, and when, once one of an Application's objects goes OutOfSync."""
+
+import math
+from enum import Enum, auto
+from typing import NamedTuple
+
+from webhook.argo.application import Application
+from webhook.argo.ignore import IgnoreRule, can_run
+from webhook.argo.sync import OUT_OF_SYNC_ONLY, REPLACE, RESPECT_IGNORED
+from webhook.argo.tracking import Installation
+from webhook.argo.windows import are_open
+from webhook.model.resource import Resource
+
+# A shorter wait is lost in the time that Argo CD takes to notice a change.
+_AT_ONCE_SECONDS = 2
+_OWN_REVISION = "set targetRevision to a tag or branch that only this app's commits move, and sync it"
+
+
+class Start(Enum):
+    NOTHING = auto()
+    # Self-heal: only what is OutOfSync, and no hooks.
+    PARTIAL_SYNC = auto()
+    FULL_SYNC = auto()
+
+
+class SideEffect(NamedTuple):
+    # Completes "the sync that it would start ...".
+    what: str
+    # The change to the Application that ends it.
+    remedy: str
+
+
+class Revert(NamedTuple):
+    """Who reverts an edit and when: `self-heal` and `at once`."""
+
+    by: str
+    when: str = ""
+    # Why it is no sooner.
+    cause: str = ""
+
+    def __str__(self) -> str:
+        return " ".join(filter(None, (self.by, "will revert it", self.when, self.cause and f"({self.cause})")))
+
+
+def started_by_drift(app: Application) -> Start:
+    if not app.is_automated:
+        return Start.NOTHING
+    if app.last_sync.is_behind:
+        return Start.FULL_SYNC
+    return Start.PARTIAL_SYNC if app.self_heal and not app.last_sync.has_failed else Start.NOTHING
+
+
+def revert(app: Application | None, argo: Installation, now: float) -> Revert:
+    if app is None:
+        return Revert("a sync", cause="driftstamp can't tell when")
+    start, last = started_by_drift(app), app.last_sync
+    if start is Start.NOTHING:
+        cause = "the last sync failed" if app.self_heal else "self-heal is off"
+        return Revert("the next commit or sync" if app.is_automated else "the next sync", cause=cause)
+    by = "self-heal" if app.self_heal else "auto-sync"
+    windows = argo.windows_of(app)
+    is_open = None if windows is None else are_open(windows, app, now)
+    if is_open is False:
+        return Revert(by, "when its sync window opens")
+    wait = last.finished + argo.backoff.delay(last.heal_attempts) - now if start is Start.PARTIAL_SYNC else 0
+    if last.is_running:
+        when = "after the sync that is running"
+    else:
+        when = "at once" if wait <= _AT_ONCE_SECONDS else f"in about {math.ceil(wait)} s"
+    return Revert(by, when, "" if is_open else "unless a sync window is closed")
+
+
+def side_effect(app: Application, argo: Installation, edited: Resource | None) -> SideEffect | None:
+    """Return what the sync that drift in `edited` starts would do besides reverting it, or might."""
+    start = started_by_drift(app)
+    if start is Start.NOTHING:
+        return None
+    if app.prunes_unseen:
+        return SideEffect("would prune objects", "add Prune=false to the sync-options of its IgnoreExtraneous objects")
+    if start is Start.FULL_SYNC:
+        if app.has_live_hooks or (app.last_sync.full and app.last_sync.full.ran_hooks):
+            return SideEffect("would run hooks", _OWN_REVISION)
+        if not app.self_heal:
+            return SideEffect("would revert it although self-heal is off", "set selfHeal: true")
+        if app.last_sync.full is None:
+            return SideEffect("may run hooks", "sync it once")
+    # A partial sync names its objects without their namespaces.
+    reaches_others = start is Start.FULL_SYNC or app.has_namesakes
+    return _on_others(app, argo, edited) if reaches_others and OUT_OF_SYNC_ONLY not in app.sync_options else None
+
+
+def may_replace_others(app: Application, argo: Installation, edited: Resource | None) -> bool:
+    """Tell whether all that stands against a hand-over is that the other objects' own sync options are not known."""
+    return side_effect(app, argo, edited) is _MAY_REPLACE and app.last_sync.full is not None
+
+
+_ONLY_OUT_OF_SYNC = f"add {OUT_OF_SYNC_ONLY} to its syncOptions"
+_MAY_REPLACE = SideEffect("may replace other objects", _ONLY_OUT_OF_SYNC)
+
+
+def _on_others(app: Application, argo: Installation, edited: Resource | None) -> SideEffect | None:
+    if REPLACE in app.sync_options:
+        return SideEffect("would replace other objects", _ONLY_OUT_OF_SYNC)
+    for rule in argo.all_ignore_rules(app):
+        kinds = _other_kinds_under(rule, app, edited)
+        # The option doesn't keep a Secret's data from the stringData in Git.
+        if "Secret" in kinds or (kinds and not can_run(rule)):
+            return SideEffect("may reset ignored fields of other objects", _ONLY_OUT_OF_SYNC)
+        if kinds and RESPECT_IGNORED not in app.sync_options:
+            return SideEffect("may reset ignored fields of other objects", f"add {RESPECT_IGNORED} to its syncOptions")
+    full, own = app.last_sync.full, edited and (edited.kind, edited.meta.namespace, edited.meta.name)
+    is_proven = full is not None and all((ref.kind, ref.namespace, ref.name) == own for ref in full.unproven)
+    return None if is_proven else _MAY_REPLACE
+
+
+def _other_kinds_under(rule: IgnoreRule, app: Application, edited: Resource | None) -> list[str]:
+    """Return the kinds of the objects, apart from the edited one, that a rule may apply to."""
+    kinds = []
+    for group, kind, count in app.kinds:
+        if rule.is_about(group, kind):
+            covers_edited = edited and (edited.group, edited.kind) == (group, kind) and rule.applies_to(edited)
+            names_one = rule.name and not app.has_namesakes
+            if not (covers_edited and (count == 1 or names_one)):
+                kinds.append(kind)
+    return kinds
