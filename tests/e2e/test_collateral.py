@@ -125,6 +125,16 @@ def test_in_a_shared_repository_an_edit_is_reverted_if_the_sync_does_nothing_els
     assert (app["data"]["metadata"]["uid"], app["data"]["spec"]) == (before["metadata"]["uid"], before["spec"])
 
 
+@pytest.mark.parametrize(("options", "reason"), [([], "wider-sync"), (["RespectIgnoreDifferences=true"], None)])
+def test_a_full_sync_and_the_self_heal_that_follows_it_leave_the_replicas(team_app, alice, operator, options, reason):
+    app = team_app(automated=HEAL, options=["ApplyOutOfSyncOnly=true", *options], ignoreDifferences=[REPLICAS])
+    app.deploy(deployment("web", replicas=1))
+    operator.patch(app.git["web"], {"spec": {"replicas": 7}}, subresource="/scale")
+    assert reasons(alice.patch(app.commit_elsewhere().git["web"], LABEL)) == [reason]
+    assert not app.settle()
+    assert (app["web"]["spec"]["replicas"], is_clean(app["web"])) == (7, reason is None)
+
+
 def test_an_edit_prunes_nothing_that_argo_cd_was_leaving(team_app, alice):
     generated = config_map("generated")
     generated["metadata"]["annotations"] = {"argocd.argoproj.io/compare-options": "IgnoreExtraneous"}

@@ -19,6 +19,7 @@ from tests.e2e.twin_setups import BY_COMMITS, BY_CONTROLLERS, BY_PEOPLE, GUARDED
 from tests.sandbox.api import reference
 from tests.sandbox.objects import MARKER, TRACKING_ID, annotations, changes, content, is_clean
 from tests.sandbox.team_app import TeamApp
+from tests.sandbox.tools import progress
 from webhook.fields.document import ABSENT
 
 STEPS = int(os.environ.get("TWIN_STEPS", "200"))
@@ -271,20 +272,26 @@ def run_episode(box, number, steps):
 def test_nothing_differs_from_a_twin_without_driftstamp_but_that_drift_is_gone(box):
     only = os.environ.get("TWIN_EPISODE")
     numbers = iter(map(int, only.split(","))) if only else itertools.count(1)
-    tally, failures, lock = Counter(), [], threading.Lock()
+    tally, failures, lock, stopping = Counter(), [], threading.Lock(), threading.Event()
 
     def work(_):
-        while tally["steps"] < STEPS and len(failures) < AT_ONCE and (number := next(numbers, None)):
+        while tally["steps"] < STEPS and not stopping.is_set() and (number := next(numbers, None)):
             try:
                 result = run_episode(box, number, EPISODE_STEPS)
             except Exception as error:
                 failures.append(error)
+                progress(f"Episode {number} failed: {error!r:.300}")
+                if len(failures) >= AT_ONCE:
+                    stopping.set()
                 continue
             with lock:
                 tally.update(result)
 
     with label_policy(box.kubernetes.admin), ThreadPoolExecutor(AT_ONCE) as pool:
-        list(pool.map(work, range(AT_ONCE)))
+        try:
+            list(pool.map(work, range(AT_ONCE)))
+        finally:
+            stopping.set()
     print(dict(tally.most_common()))
     if failures:
         raise ExceptionGroup("episodes failed", failures)

@@ -50,11 +50,11 @@ class ArgoCD:
         self._component("argocd-server", *loopback, *repo, f"--port={ports['server']}", "--insecure")
 
     def start_controller(self, default_backoff=False):
-        """Start it, in place of a running one. By default self-heal waits one second, where Argo CD's backs off."""
+        """Start it, in place of a running one. By default self-heal's wait stays at one second, and doesn't grow."""
         name = "argocd-application-controller"
         if name in self.components:
             self._processes.kill(self.components[name])
-        waits = {} if default_backoff else {"backoff.timeout.seconds": "0", "timeout.seconds": "1"}
+        waits = {} if default_backoff else {"backoff.timeout.seconds": "1", "backoff.factor": "1"}
         self.admin.apply(_PARAMETERS | {"data": {f"controller.self.heal.{key}": value for key, value in waits.items()}})
         self._component(
             name, *self._repo_flags, *(f"--self-heal-{key.replace('.', '-')}={value}" for key, value in waits.items())

@@ -3,7 +3,6 @@
 import re
 import sys
 from array import array
-from collections import Counter
 
 import msgspec
 from msgspec import Struct, field
@@ -89,8 +88,8 @@ class Application(Struct, frozen=True, gc=False):
     prunes_unseen: bool = False
     # Two of its objects differ in their namespace alone.
     has_namesakes: bool = False
-    # The group and kind of its objects, and how many there are of each.
-    kinds: tuple[tuple[str, str, int], ...] = ()
+    # The groups and kinds of its objects.
+    kinds: tuple[tuple[str, str], ...] = ()
     # Hashes of the resources in its status: eight bytes each, since a hub can list a million.
     inventory: "array[int]" = field(default_factory=lambda: array("q"))
 
@@ -107,7 +106,6 @@ def parse_application(raw: bytes | msgspec.Raw, earlier: Application | None = No
     automated = policy.automated if policy.automated and policy.automated.enabled is not False else None
     status = manifest.status or Status()
     listed = status.resources or []
-    counts = Counter((item.group, item.kind) for item in listed if not item.hook)
     is_extraneous = any(item.requiresPruning and item.status == "OutOfSync" for item in listed)
     return Application(
         name=manifest.metadata.name,
@@ -124,7 +122,7 @@ def parse_application(raw: bytes | msgspec.Raw, earlier: Application | None = No
         has_live_hooks=any(item.hook for item in listed),
         prunes_unseen=bool(automated and automated.prune) and is_extraneous and status.sync.status == "Synced",
         has_namesakes=len({(item.group, item.kind, item.name) for item in listed}) < len(listed),
-        kinds=tuple((sys.intern(group), sys.intern(kind), count) for (group, kind), count in counts.items()),
+        kinds=tuple({(sys.intern(item.group), sys.intern(item.kind)) for item in listed if not item.hook}),
         sync_options=tuple(map(sys.intern, policy.syncOptions or ())),
         ignore=spec.ignoreDifferences or (),
         inventory=array("q", [hash((item.group, item.kind, item.namespace, item.name)) for item in listed]),

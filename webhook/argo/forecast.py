@@ -5,8 +5,8 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from webhook.argo.application import Application
-from webhook.argo.ignore import IgnoreRule, can_run
-from webhook.argo.sync import OUT_OF_SYNC_ONLY, REPLACE, RESPECT_IGNORED
+from webhook.argo.ignore import IgnoreRule
+from webhook.argo.sync import OUT_OF_SYNC_ONLY, REPLACE, RESPECT_IGNORED, own_options
 from webhook.argo.tracking import Installation
 from webhook.argo.windows import are_open
 from webhook.model.resource import Resource
@@ -14,6 +14,7 @@ from webhook.model.resource import Resource
 # A shorter wait is lost in the time that Argo CD takes to notice a change.
 _AT_ONCE_SECONDS = 2
 _OWN_REVISION = "set targetRevision to a tag or branch that only this app's commits move, and sync it"
+_ONLY_OUT_OF_SYNC = f"add {OUT_OF_SYNC_ONLY} to its syncOptions"
 
 
 class Start(Enum):
@@ -42,6 +43,9 @@ class Revert(NamedTuple):
         return " ".join(filter(None, (self.by, "will revert it", self.when, self.cause and f"({self.cause})")))
 
 
+_MAY_REPLACE = SideEffect("may replace other objects", _ONLY_OUT_OF_SYNC)
+
+
 def started_by_drift(app: Application) -> Start:
     if not app.is_automated:
         return Start.NOTHING
@@ -58,8 +62,7 @@ def revert(app: Application | None, argo: Installation, now: float) -> Revert:
         cause = "the last sync failed" if app.self_heal else "self-heal is off"
         return Revert("the next commit or sync" if app.is_automated else "the next sync", cause=cause)
     by = "self-heal" if app.self_heal else "auto-sync"
-    windows = argo.windows_of(app)
-    is_open = None if windows is None else are_open(windows, app, now)
+    is_open = _is_window_open(app, argo, now)
     if is_open is False:
         return Revert(by, "when its sync window opens")
     wait = last.finished + argo.backoff.delay(last.heal_attempts) - now if start is Start.PARTIAL_SYNC else 0
@@ -70,8 +73,11 @@ def revert(app: Application | None, argo: Installation, now: float) -> Revert:
     return Revert(by, when, "" if is_open else "unless a sync window is closed")
 
 
-def side_effect(app: Application, argo: Installation, edited: Resource | None) -> SideEffect | None:
-    """Return what the sync that drift in `edited` starts would do besides reverting it, or might."""
+def side_effect(app: Application, argo: Installation, edited: Resource | None, now: float) -> SideEffect | None:
+    """Return what the sync that drift in `edited` starts would do besides reverting it, or might.
+
+    Without `edited`, it is about any of the Application's objects.
+    """
     start = started_by_drift(app)
     if start is Start.NOTHING:
         return None
@@ -84,42 +90,45 @@ def side_effect(app: Application, argo: Installation, edited: Resource | None) -
             return SideEffect("would revert it although self-heal is off", "set selfHeal: true")
         if app.last_sync.full is None:
             return SideEffect("may run hooks", "sync it once")
+    # Self-heal doesn't wait after a full sync, and so often syncs again before its cache has heard of the first one.
+    # The marker is gone by then, and with it the webhook's say. A window gives a commit time to make the sync full.
+    may_be_full = start is Start.FULL_SYNC or _is_window_open(app, argo, now) is False
+    if may_be_full and (effect := _on_unmarked(app, argo, edited)):
+        return effect
     # A partial sync names its objects without their namespaces.
     reaches_others = start is Start.FULL_SYNC or app.has_namesakes
     return _on_others(app, argo, edited) if reaches_others and OUT_OF_SYNC_ONLY not in app.sync_options else None
 
 
-def may_replace_others(app: Application, argo: Installation, edited: Resource | None) -> bool:
+def may_replace_others(app: Application, argo: Installation, edited: Resource | None, now: float) -> bool:
     """Tell whether all that stands against a hand-over is that the other objects' own sync options are not known."""
-    return side_effect(app, argo, edited) is _MAY_REPLACE and app.last_sync.full is not None
+    return side_effect(app, argo, edited, now) is _MAY_REPLACE and app.last_sync.full is not None
 
 
-_ONLY_OUT_OF_SYNC = f"add {OUT_OF_SYNC_ONLY} to its syncOptions"
-_MAY_REPLACE = SideEffect("may replace other objects", _ONLY_OUT_OF_SYNC)
+def _is_window_open(app: Application, argo: Installation, now: float) -> bool | None:
+    windows = argo.windows_of(app)
+    return None if windows is None else are_open(windows, app, now)
+
+
+def _on_unmarked(app: Application, argo: Installation, resource: Resource | None) -> SideEffect | None:
+    """Return what a sync does to an object that is in sync, or without one to any of the Application's."""
+    if REPLACE in app.sync_options or (resource and REPLACE in own_options(resource)):
+        return SideEffect("would replace objects that are in sync", f"remove {REPLACE}")
+    rules = argo.ignore_rules(app, resource) if resource else _rules_in_use(app, argo)
+    if rules and RESPECT_IGNORED not in app.sync_options:
+        return SideEffect("may reset ignored fields", f"add {RESPECT_IGNORED} to its syncOptions")
+    return None
 
 
 def _on_others(app: Application, argo: Installation, edited: Resource | None) -> SideEffect | None:
-    if REPLACE in app.sync_options:
-        return SideEffect("would replace other objects", _ONLY_OUT_OF_SYNC)
-    for rule in argo.all_ignore_rules(app):
-        kinds = _other_kinds_under(rule, app, edited)
-        # The option doesn't keep a Secret's data from the stringData in Git.
-        if "Secret" in kinds or (kinds and not can_run(rule)):
-            return SideEffect("may reset ignored fields of other objects", _ONLY_OUT_OF_SYNC)
-        if kinds and RESPECT_IGNORED not in app.sync_options:
-            return SideEffect("may reset ignored fields of other objects", f"add {RESPECT_IGNORED} to its syncOptions")
-    full, own = app.last_sync.full, edited and (edited.kind, edited.meta.namespace, edited.meta.name)
-    is_proven = full is not None and all((ref.kind, ref.namespace, ref.name) == own for ref in full.unproven)
-    return None if is_proven else _MAY_REPLACE
+    if effect := _on_unmarked(app, argo, None):
+        return effect
+    # Respecting ignored fields doesn't keep a Secret's data from the stringData in Git.
+    if ("", "Secret") in app.kinds and any(rule.is_about("", "Secret") for rule in argo.all_ignore_rules(app)):
+        return SideEffect("may reset a Secret's ignored data", _ONLY_OUT_OF_SYNC)
+    full, own = app.last_sync.full, edited and (edited.group, edited.kind, edited.meta.namespace, edited.meta.name)
+    return None if full is not None and all(ref == own for ref in full.unproven) else _MAY_REPLACE
 
 
-def _other_kinds_under(rule: IgnoreRule, app: Application, edited: Resource | None) -> list[str]:
-    """Return the kinds of the objects, apart from the edited one, that a rule may apply to."""
-    kinds = []
-    for group, kind, count in app.kinds:
-        if rule.is_about(group, kind):
-            covers_edited = edited and (edited.group, edited.kind) == (group, kind) and rule.applies_to(edited)
-            names_one = rule.name and not app.has_namesakes
-            if not (covers_edited and (count == 1 or names_one)):
-                kinds.append(kind)
-    return kinds
+def _rules_in_use(app: Application, argo: Installation) -> list[IgnoreRule]:
+    return [rule for rule in argo.all_ignore_rules(app) if any(rule.is_about(*kind) for kind in app.kinds)]

@@ -14,12 +14,12 @@ from webhook.model.resource import Resource
 _ANY_OBJECT = Resource.from_json({"metadata": {}})
 
 
-def forced_holds(app: Application, argo: Installation, policy: Policy) -> Iterator[tuple[str, str]]:
+def forced_holds(app: Application, argo: Installation, policy: Policy, now: float) -> Iterator[tuple[str, str]]:
     """Yield which edits are held and why, each with the change to the Application that lifts the hold."""
     if FORCE in app.sync_options:
         yield "all edits are held, since a sync may delete objects", f"remove {FORCE} from its syncOptions"
     for rule in argo.all_ignore_rules(app):
-        for group, kind, _ in app.kinds:
+        for group, kind in sorted(app.kinds):
             if not rule.is_about(group, kind):
                 continue
             held = f"edits to {kind} {rule.name} are held" if rule.name else f"edits to a {kind} are held"
@@ -36,5 +36,5 @@ def forced_holds(app: Application, argo: Installation, policy: Policy) -> Iterat
                     f"{held} if it has ignored sensitive values, which a sync resets",
                     f"add {RESPECT_IGNORED} to its syncOptions",
                 )
-    if effect := forecast.side_effect(app, argo, None):
+    if effect := forecast.side_effect(app, argo, None, now):
         yield f"edits are held, since the sync that one starts {effect.what}", effect.remedy

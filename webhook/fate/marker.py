@@ -69,7 +69,7 @@ def _needless_harm(situation: Situation) -> Hold | None:
             if not drifted.covers(found.path) and _is_lost_by_replacing(obj, found):
                 return Hold(Reason.REPLACE, spell(found.path))
     # A marker that is in place has started its sync already.
-    effect = None if situation.drift.marked else forecast.side_effect(obj.app, obj.argo, obj.new)
+    effect = None if situation.drift.marked else forecast.side_effect(obj.app, obj.argo, obj.new, situation.write.now)
     return effect and Hold(Reason.WIDER_SYNC, effect.what)
 
 

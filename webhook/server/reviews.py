@@ -43,7 +43,7 @@ class Reviews:
         if not self._caches.is_ready:
             return self._answer("mutate", review, _unrecorded(review, _NOT_READY), now)
         try:
-            if app := self._app_to_inspect(review):
+            if app := self._app_to_inspect(review, now):
                 await self._siblings.inspect(app)
                 now = time.time()
             return self._answer("mutate", review, record(review, self._policy, self._caches.facts, now), now)
@@ -65,11 +65,13 @@ class Reviews:
             self._report(review, error)
             return self._answer("validate", review, self._unjudged(review, _INTERNAL, strict=strict), now)
 
-    def _app_to_inspect(self, review: Review) -> Application | None:
+    def _app_to_inspect(self, review: Review, now: float) -> Application | None:
         """Return the Application, if the fate of this write turns on the sync options of its other objects."""
         argo = self._caches.facts.argo
         tracked = argo.track(review.old)
-        if isinstance(tracked, str) or not (tracked.app and forecast.may_replace_others(tracked.app, argo, review.old)):
+        if isinstance(tracked, str) or not (
+            tracked.app and forecast.may_replace_others(tracked.app, argo, review.old, now)
+        ):
             return None
         is_asked = names.REQUEST in review.new.annotations or self._policy.actor(review).is_manual
         return tracked.app if is_asked and review.operation == "UPDATE" else None

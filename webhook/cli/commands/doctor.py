@@ -1,6 +1,7 @@
 """`doctor`: each check returns its findings, and each finding says how to fix it."""
 
 import base64
+import time
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -116,9 +117,9 @@ class _Doctor:
         self._need("argocd-cm", "applications")
         argo, siblings = self._facts.argo, Siblings(self._cluster, dict(self._facts.argo.apps))
         for key, app in sorted(argo.apps.items()):
-            if forecast.may_replace_others(app, argo, None):
+            if forecast.may_replace_others(app, argo, None, time.time()):
                 await siblings.inspect(app)
-            for what, remedy in dict.fromkeys(forced_holds(siblings.apps[key], argo, self._policy)):
+            for what, remedy in dict.fromkeys(forced_holds(siblings.apps[key], argo, self._policy, time.time())):
                 yield f"{argo.instance_name(app)}: {what}", remedy
 
     async def identities(self) -> Findings:
