@@ -34,6 +34,8 @@ def settings(name, **data):
 # What Git has, and the two manifests that a person applies.
 APPLIES = {
     "keys": (secret("keys"), secret("keys", user="YWRtaW4=", token="YQ=="), secret("keys")),
+    "plain": (secret("plain"), *[secret("plain") | {"stringData": {"token": text}} for text in ("a", "b")]),
+    "same": (secret("same"), *[secret("same") | {"stringData": {"token": "a"}}] * 2),
     "settings": (settings("settings"), settings("settings", a="1", b="2"), settings("settings", b="2")),
     "ignored": (settings("ignored"), settings("ignored", tuned="1"), settings("ignored")),
     "probe": (web("probe"), web("probe", livenessProbe=PROBE), web("probe")),

@@ -93,9 +93,14 @@ class Simulated:
         self.facts.argo.apps["argocd/shop"] = parse_application(encode(self._app), self.facts.argo.app("shop"))
         return self
 
-    def refused(self):
+    def refused(self, namespace="shop"):
         """The Application shows that a sync of the object has failed."""
-        result = {"kind": self.git["kind"], "name": self.git["metadata"]["name"], "status": "SyncFailed"}
+        result = {
+            "kind": self.git["kind"],
+            "name": self.git["metadata"]["name"],
+            "namespace": namespace,
+            "status": "SyncFailed",
+        }
         return self.application(**{"status.operationState.syncResult.resources": [result]})
 
     def without_application(self):
@@ -127,7 +132,7 @@ class Simulated:
 
     def request(self, action, **details):
         new = self._with({'metadata.annotations["driftstamp.dev/request"]': json.dumps({"action": action, **details})})
-        return self._admit(new, "bob", "driftstamp")
+        return self._admit(new, "bob", "driftstamp", dry_run="preview" in details)
 
     def argo_writes(self, fields, dry_run=False):
         """Argo CD applies Git, and the API server's result differs from the live object in these fields."""

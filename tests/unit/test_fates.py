@@ -1,5 +1,6 @@
 """Each rule as named rows: operations in; fate, owners and object out."""
 
+import json
 import re
 from pathlib import Path
 
@@ -184,6 +185,7 @@ ROWS = {
         lambda: labelled(settings()).refused().argo_writes({LABEL: ABSENT}),
         {LABEL: ("refused", EDITOR)},
     ),
+    "a refusal of its namesake elsewhere": (lambda: labelled(settings().refused("other")), {LABEL: HANDED_OVER}),
     "ignored annotations": (
         lambda: labelled(settings(**ignoring("ConfigMap", "/metadata/annotations"))),
         {LABEL: ("marker-ignored", EDITOR)},
@@ -302,3 +304,9 @@ def test_one_kinds_default_is_a_finding_on_another(kind, strategy, found):
     surge = {f"spec.{strategy}.rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}}
     simulated = Simulated(deployment("web", kind)).in_mode("off").edit(surge).in_mode("surface").request("surface")
     assert len(simulated.fates()) == found
+
+
+def test_the_plan_does_not_say_that_a_field_stays_which_any_sync_overwrites():
+    simulated = Simulated(secret("keys"), "replace").edit({"data.token": "YQ=="}).request("surface", preview=True)
+    plan = json.loads(annotations(simulated.live)["driftstamp.dev/request"])["answer"]
+    assert plan["prospects"] == {"0": "Any sync will overwrite it."}

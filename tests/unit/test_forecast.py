@@ -38,6 +38,10 @@ def application(automated=HEAL, revision="a", attempts=0, phase="Succeeded", res
         (application(attempts=900), "self-heal will revert it in about 300 s"),
         (application(attempts=900, revision="b"), "self-heal will revert it at once"),
         (application(phase="Running"), "self-heal will revert it after the sync that is running"),
+        (
+            application(conditions=[{"type": "ComparisonError"}]),
+            "self-heal will revert it once the app's error is gone",
+        ),
         (application(phase="Failed"), "the next commit or sync will revert it (the last sync failed)"),
     ],
 )
@@ -88,5 +92,5 @@ def test_a_refusal_is_remembered_until_a_sync_passes():
     passed = application(results=result("Synced"), earlier=retrying)
     in_diff = application(conditions=[{"message": "in dryrun mode for resource Widget/w: denied"}], earlier=passed)
     crossed = application(phase="Failed", results=result("SyncFailed", "the object has been modified; try again"))
-    refused = [app.last_sync.refused == {("Widget", "w")} for app in (failed, retrying, passed, in_diff, crossed)]
+    refused = [app.last_sync.refused == {("Widget", "", "w")} for app in (failed, retrying, passed, in_diff, crossed)]
     assert refused == [True, True, False, True, False]

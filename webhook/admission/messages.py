@@ -13,6 +13,7 @@ from webhook.model.record import Change
 from webhook.model.settings import MODES
 from webhook.model.text import clip, printable
 
+STAYS = "A sync will leave it."
 # The API server cuts longer warnings once there are many.
 _WARNING_LIMIT = 256
 _MOST_REASONS = 4
@@ -58,6 +59,8 @@ def mistyped_mode(namespace: str, label: str, used: str) -> str:
 def prospect(write: Write, change: Change) -> str:
     """Return the sentence that says what Argo CD will do with a change, and when."""
     obj = write.obj
+    if not change.held and obj.app and obj.app.last_sync.cannot_compare:
+        return f"Argo CD can't compare {clip(obj.app_name, 40)} now, and {_revert(write)}."
     if not change.held:
         return f"Argo CD shows {clip(obj.app_name, 40)} as OutOfSync, and {_revert(write)}."
     if write.mode == "audit":
@@ -68,7 +71,7 @@ def prospect(write: Write, change: Change) -> str:
     )
     if change.declared and not is_doubtful:
         return f"Git declares it, so {_revert(write)}."
-    return "Any sync will overwrite it." if obj.applied.overwrites(change.steps) else "A sync will leave it."
+    return "Any sync will overwrite it." if obj.applied.overwrites(change.steps) else STAYS
 
 
 def _revert(write: Write) -> forecast.Revert:

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from webhook.admission import explanation
+from webhook.admission import explanation, messages
 from webhook.admission.requests import Request, carry_out
 from webhook.argo import forecast
 from webhook.context.facts import Facts
@@ -23,6 +23,8 @@ class Plan(Struct, omit_defaults=True):
     changes: list[Change] = []
     # How many more changes there are than fit into the answer.
     unlisted: int = 0
+    # What becomes of the held changes that a sync doesn't leave, by their place in `changes`.
+    prospects: dict[int, str] = {}
     # Who reverts what is handed over, and when.
     revert: str = ""
     # How many fields stop being shared with other managers, and with which.
@@ -35,12 +37,14 @@ def plan(request: Request, write: Write | str, policy: Policy) -> Plan:
     if isinstance(write, str):
         return Plan(untracked=write)
     drift, changes = carry_out(request, write, policy)
-    listed = shrink(changes, free_bytes(write) - RESERVE)
+    listed = shrink(changes, (free_bytes(write) - RESERVE) // 2)
+    prospects = {index: messages.prospect(write, change) for index, change in enumerate(listed) if change.held}
     revert = forecast.revert(write.obj.app, write.obj.argo, write.now)
     return Plan(
         write.obj.app_name,
         changes=listed,
         unlisted=len(changes) - len(listed),
+        prospects={index: told for index, told in prospects.items() if told != messages.STAYS},
         revert=f"{revert.by} {revert.when}".strip(),
         released=len(drift.released),
         released_by=sorted({change.manager for change in drift.released}),

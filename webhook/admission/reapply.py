@@ -13,8 +13,8 @@ from webhook.drift.findings import owned_values
 from webhook.drift.live import live_drift
 from webhook.fields.diff import diff
 from webhook.fields.document import ABSENT, Document, same
-from webhook.fields.paths import Path, Region, is_keyed
-from webhook.handover.amend import Amendments
+from webhook.fields.paths import Path, Region, fields, is_keyed
+from webhook.handover.amend import Amendments, as_before
 from webhook.model import names
 from webhook.model.record import Change
 
@@ -30,9 +30,8 @@ def for_apply(write: Write) -> Amendments:
     amendments: dict[Path, Any] = {}
     if is_client_side:
         # kubectl finds other edits in last-applied, and takes them for its own.
-        for change in changes:
-            if not (change.applied or change.held) and _depth(write, change.steps) < len(change.steps):
-                amendments[change.steps] = obj.old.content.get(change.steps)
+        others = [change.steps for change in changes if not (change.applied or change.held)]
+        amendments = as_before(obj, [path for path in others if _depth(write, path) < len(path)])
         own += _ignored_additions(write)
     applied = Region(change.steps for change in own)
     for change in own:
@@ -58,7 +57,7 @@ def _no_longer_applied(write: Write, change: Change, applied: Region) -> Iterato
     for path in paths:
         root = path[: _depth(write, path) + 1]
         value = obj.new.content.get(path)
-        if _depth(write, path) == len(path) or value is ABSENT:
+        if _depth(write, path) == len(path) or value is ABSENT or not same(value, obj.old.content.get(path)):
             continue
         if change.op == "replace" and not change.omitted:
             yield path, change.old
@@ -72,6 +71,8 @@ def _depth(write: Write, path: Path) -> int:
     """Return how many steps of `path` the person's manifest has."""
     assert write.manifest is not None
     depth = write.manifest.descend(path)[0]
+    if write.obj.new.is_secret and path[:1] == fields("data"):
+        depth = max(depth, write.manifest.descend(fields("stringData") + path[1:])[0])
     # A field set ends at an atomic map.
     is_in_unit = not isinstance(write.manifest, Document) and depth == len(write.obj.shape.unit(path))
     return len(path) if is_in_unit else depth

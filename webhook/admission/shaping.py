@@ -11,8 +11,9 @@ from webhook.drift.live import live_drift
 from webhook.drift.machines import is_sync
 from webhook.fields.diff import Difference
 from webhook.fields.document import ABSENT
-from webhook.fields.paths import Path, Region
-from webhook.handover.amend import Amendments
+from webhook.fields.paths import Path, Region, is_keyed
+from webhook.fields.sets import SELF
+from webhook.handover.amend import Amendments, as_before
 from webhook.model.record import Change
 
 
@@ -23,7 +24,9 @@ def for_sync(write: Write) -> Amendments:
         return {}
     drift = live_drift(obj.old, obj.record)
     handed = [change for change in drift.changes if not change.held and change.needs_removal]
-    amendments = _backed_out(write, handed) if obj.was_refused else _left_empty(write, handed)
+    amendments = _left_empty(write, handed)
+    if obj.was_refused:
+        amendments |= _backed_out(write, handed)
     if drift.marked and not write.review.dry_run and _is_due_to_marker(write):
         amendments |= _unseen_by_diff(write, handed)
     return amendments
@@ -32,11 +35,8 @@ def for_sync(write: Write) -> Amendments:
 def _backed_out(write: Write, handed: list[Change]) -> dict[Path, Any]:
     """Keep what was handed over, since the last attempt without it was refused."""
     obj = write.obj
-    return {
-        change.steps: obj.old.content.get(change.steps)
-        for change in handed
-        if not is_untouched(obj, change) and not _is_gits(write, change.steps, obj.new.content.get(change.steps))
-    }
+    touched = [change.steps for change in handed if not is_untouched(obj, change)]
+    return as_before(obj, [path for path in touched if not _is_gits(write, path, obj.new.content.get(path))])
 
 
 def _left_empty(write: Write, handed: list[Change]) -> dict[Path, Any]:
@@ -66,26 +66,27 @@ def _unseen_by_diff(write: Write, handed: list[Change]) -> dict[Path, Any]:
     """Keep what the sync would change although no diff shows it, unless the object was due a sync anyway."""
     obj, reverted = write.obj, Region(change.steps for change in handed)
     ignored = Ignored(obj.ignore_rules, obj.old, obj.new, owners=obj.old)
-    kept = {}
+    kept = []
     for found in obj.differences:
         if found.reordered or reverted.touches(found.path):
             continue
-        if ignored.covers(found.path, obj.shape.unit(found.path)):
-            kept[found.path] = found
+        # A list item is another manager's only if that manager added it, and not for one field in it.
+        unit = (*found.path, SELF) if is_keyed(found.path[-1]) else obj.shape.unit(found.path)
+        if ignored.covers(found.path, unit):
+            kept.append(found.path)
         elif _is_wanted_by_git(write, found):
             return {}
         elif obj.sync.method is Method.REPLACE and (
-            obj.other_owners(obj.old, found.path) or found.path == obj.replicas
+            found.path == obj.replicas or any(entry.claims(unit) for entry in obj.old.managers if not entry.is_argo)
         ):
-            kept[found.path] = found
-    # A reply carries no sensitive value. An object where one is at stake is not marked.
-    return {path: found.old for path, found in kept.items() if not obj.is_sensitive(found)}
+            kept.append(found.path)
+    return as_before(obj, kept)
 
 
 def _is_wanted_by_git(write: Write, found: Difference) -> bool:
-    # Under Replace, Argo CD keeps no copy of what it applied, so its diff shows no removal from Git.
-    was_declared = write.obj.sync.method is not Method.REPLACE and write.obj.applied.declares(found.path)
-    return was_declared or _is_gits(write, found.path, found.new)
+    obj = write.obj
+    was_default = obj.sync.method is Method.REPLACE and is_default(obj, found.path, found.old)
+    return (obj.applied.declares(found.path) and not was_default) or _is_gits(write, found.path, found.new)
 
 
 def _is_gits(write: Write, path: Path, value: Any) -> bool:

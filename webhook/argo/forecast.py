@@ -62,6 +62,8 @@ def revert(app: Application | None, argo: Installation, now: float) -> Revert:
         cause = "the last sync failed" if app.self_heal else "self-heal is off"
         return Revert("the next commit or sync" if app.is_automated else "the next sync", cause=cause)
     by = "self-heal" if app.self_heal else "auto-sync"
+    if last.cannot_compare:
+        return Revert(by, "once the app's error is gone")
     is_open = _is_window_open(app, argo, now)
     if is_open is False:
         return Revert(by, "when its sync window opens")

@@ -12,7 +12,10 @@ from webhook.model.times import seconds_at
 _APPLIED = (" unchanged", " configured", " serverside-applied")
 _REFUSED_DRY_RUN = re.compile(r"dryrun mode for resource (\w+)/(\S+): ")
 _CONFLICT = "the object has been modified"
-_NONE: frozenset[tuple[str, str]] = frozenset()
+
+# A kind, namespace and name. A refused diff names no namespace.
+Refusal = tuple[str, str, str]
+_NONE: frozenset[Refusal] = frozenset()
 
 
 class Ref(NamedTuple):
@@ -78,6 +81,7 @@ class _Comparison(_Sources):
 
 
 class _Condition(Struct):
+    type: str = ""
     message: str = ""
 
 
@@ -105,8 +109,10 @@ class LastSync(Struct, frozen=True, gc=False):
     heal_attempts: int = 0
     # A later, partial sync takes its place in the status, so this is remembered. None if none was seen.
     full: FullSync | None = None
-    # The kind and name of each object that a sync or a diff was refused for, until one succeeds.
-    refused: frozenset[tuple[str, str]] = _NONE
+    # Each object that a sync or a diff was refused for, until one succeeds.
+    refused: frozenset[Refusal] = _NONE
+    # An error keeps Argo CD from comparing the Application, and so from syncing it.
+    cannot_compare: bool = False
     # Tells one attempt, and each of its phases, from the next.
     attempt: int = 0
 
@@ -133,6 +139,7 @@ def read_last_sync(status: Status, requested: Operation | None, earlier: LastSyn
         heal_attempts=state.operation.sync.autoHealAttemptsCount,
         full=_full_sync(status, results) if is_news and _is_full(state, results) else earlier.full,
         refused=_refused(status, results if is_news else [], earlier.refused),
+        cannot_compare=any(each.type in ("ComparisonError", "InvalidSpecError") for each in status.conditions or ()),
         attempt=attempt,
     )
 
@@ -161,12 +168,20 @@ def _full_sync(status: Status, results: list[Listed]) -> FullSync:
     return FullSync(any(result.hookType for result in results), tuple(sorted(unproven)))
 
 
-def _refused(status: Status, results: list[Listed], earlier: frozenset[tuple[str, str]]) -> frozenset[tuple[str, str]]:
+def _refused(status: Status, results: list[Listed], earlier: frozenset[Refusal]) -> frozenset[Refusal]:
     if status.sync.status == "Synced" and not results:
         return _NONE
-    passed = {(result.kind, result.name) for result in results if result.status == "Synced"}
-    failed = {
-        (item.kind, item.name) for item in results if item.status == "SyncFailed" and _CONFLICT not in item.message
+    passed = {
+        (result.kind, namespace, result.name)
+        for result in results
+        if result.status == "Synced"
+        for namespace in (result.namespace, "")
     }
-    failed.update(*(_REFUSED_DRY_RUN.findall(condition.message) for condition in status.conditions or ()))
+    failed = {
+        (result.kind, result.namespace, result.name)
+        for result in results
+        if result.status == "SyncFailed" and _CONFLICT not in result.message
+    }
+    for condition in status.conditions or ():
+        failed.update((kind, "", name) for kind, name in _REFUSED_DRY_RUN.findall(condition.message))
     return (earlier - passed) | failed or _NONE

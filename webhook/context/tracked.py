@@ -58,10 +58,14 @@ class TrackedObject:
     def knows_ignore_rules(self) -> bool:
         return not (self.argo.config and self.argo.config.unreadable) and all(map(can_run, self.ignore_rules))
 
-    @property
+    @cached_property
     def was_refused(self) -> bool:
         """Whether Argo CD's last attempt to sync or diff the object was refused."""
-        return self.app is not None and (self.old.kind, self.old.meta.name) in self.app.last_sync.refused
+        meta, refused = self.old.meta, self.app.last_sync.refused if self.app else ()
+        return any(
+            (kind, name) == (self.old.kind, meta.name) and (namespace in ("", meta.namespace) or not meta.namespace)
+            for kind, namespace, name in refused
+        )
 
     def list_keys(self, path: Path) -> tuple[str, ...] | None:
         # A key would put a sensitive value into a path.

@@ -53,7 +53,8 @@ def refused_by_kind(change: Change, situation: Situation) -> Hold | None:
         return Hold(Reason.IMMUTABLE)
     if is_keyed(path[-1]) and name_of(path[-2]) == "volumes" and _is_mounted(situation, path):
         return Hold(Reason.MOUNTED)
-    if obj.sync.method is Method.CLIENT_SIDE and any(_has_twin(obj, path[:end]) for end in range(1, len(path) + 1)):
+    items = [path[:end] for end, step in enumerate(path, 1) if is_keyed(step) and "," in step]  # with several keys
+    if obj.sync.method is Method.CLIENT_SIDE and any(_has_twin(obj, item) for item in items):
         return Hold(Reason.TWIN_KEY)
     return None
 
@@ -79,7 +80,7 @@ def _is_free_form(path: Path) -> bool:
 
 def _has_twin(obj: TrackedObject, item: Path) -> bool:
     """Tell whether another item has the same merge key, as a TCP and a UDP port with one number do."""
-    key = key_of(item[-1]) if is_keyed(item[-1]) else {}
+    key = key_of(item[-1])
     return len(key) > 1 and any(
         sum(other.get(name) == key[name] for other in obj.new.content.get(item[:-1])) > 1
         for name in MERGE_KEYS.intersection(key)

@@ -62,12 +62,12 @@ class FieldSet:
         """The fields that name the items at the top: none for a set of values, and None if there are no items."""
         return next((key_names_of(step) for step in self.tree if step != SELF and not is_field(step)), None)
 
-    def split(self, path: Path) -> tuple["FieldSet", "FieldSet"]:
-        """Return the set without `path` and what is under it, and the part that was taken.
+    def split(self, *paths: Path) -> tuple["FieldSet", "FieldSet"]:
+        """Return the set without these paths and what is under them, and the part that was taken.
 
         A parent that loses its last child goes with it: left behind, it would keep an empty map alive.
         """
-        rest, taken = _split(self.tree, path)
+        rest, taken = _split(self.tree, _mask(paths))
         return FieldSet(rest), FieldSet(taken)
 
     def without(self, path: Path) -> "FieldSet":
@@ -108,19 +108,28 @@ def _union(left: Tree, right: Tree) -> Tree:
     return merged
 
 
-def _split(tree: Tree, path: Path) -> tuple[Tree, Tree]:
-    step = path[0]
-    if step not in tree:
-        return tree, {}
-    remainder: Tree = {}
-    taken = tree[step]
-    if len(path) > 1:
-        remainder, taken = _split(taken, path[1:])
-        if not taken:
-            return tree, {}
-        if len(remainder) == 1 and SELF in remainder:
-            remainder, taken = {}, {SELF: {}, **taken}
-    rest = tree | {step: remainder}
-    if not remainder:
-        del rest[step]
-    return rest, {step: taken}
+def _mask(paths: tuple[Path, ...]) -> Tree:
+    """Return the paths as a tree that ends wherever one of them does."""
+    mask: Tree = {}
+    for path in sorted(paths, key=len, reverse=True):
+        node = mask
+        for step in path[:-1]:
+            node = node.setdefault(step, {})
+        node[path[-1]] = {}
+    return mask
+
+
+def _split(tree: Tree, mask: Tree) -> tuple[Tree, Tree]:
+    remainders, taken = {}, {}
+    for step, below in mask.items():
+        if step in tree:
+            remainder, part = _split(tree[step], below) if below else ({}, tree[step])
+            if len(remainder) == 1 and SELF in remainder and part:
+                remainder, part = {}, {SELF: {}, **part}
+            if part or not below:
+                remainders[step], taken[step] = remainder, part
+    rest = tree | remainders if taken else tree
+    for step, remainder in remainders.items():
+        if not remainder:
+            del rest[step]
+    return rest, taken

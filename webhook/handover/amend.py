@@ -1,11 +1,13 @@
 """Changing the fields of a write before it is stored."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import msgspec
 
+from webhook.context.tracked import TrackedObject
 from webhook.context.write import Write
+from webhook.fields.diff import Difference
 from webhook.fields.document import ABSENT, Document, clone, same
 from webhook.fields.paths import Path, is_field, pointer
 from webhook.handover.managers import Managers
@@ -17,6 +19,21 @@ from webhook.model.resource import Resource
 Amendments = Mapping[Path, Any]
 
 
+def as_before(obj: TrackedObject, paths: Iterable[Path]) -> dict[Path, Any]:
+    """Return the amendments that give fields their old values, for those where that can be done.
+
+    A field goes with a map or item from Git that the write removes: alone it would be an invalid stub of that.
+    And a reply carries no sensitive value.
+    """
+    amendments = {}
+    for path in paths:
+        value, missing = obj.old.content.get(path), path[: obj.new.content.descend(path)[0] + 1]
+        is_orphan = missing != path and obj.applied.declares(missing)
+        if not (is_orphan or obj.is_sensitive(Difference(path, value, ABSENT))):
+            amendments[path] = value
+    return amendments
+
+
 def amended(write: Write, amendments: Amendments) -> tuple[Resource, Patch]:
     """Return the new version with these values, and the patch that makes it so.
 
@@ -25,17 +42,18 @@ def amended(write: Write, amendments: Amendments) -> tuple[Resource, Patch]:
     obj = write.obj
     body, patch = Document(obj.new.whole()), []
     managers = Managers(obj.new.managers, obj.new.api_version, write.time)
+    removed, restored = [], []
     for path, value in amendments.items():
         if value is ABSENT:
             patch += _remove(body, path)
-            managers.take(path, lambda _: True)
-            continue
-        patch.append(_put(body, path, clone(value), obj.old.content))
-        if same(value, obj.old.content.get(path)):
-            unit = obj.shape.unit(path)
-            managers.take(unit, lambda _: True)
-            for entry in obj.old.managers:
-                managers.give(entry.identity, entry.fields.split(unit)[1])
+            removed.append(path)
+        else:
+            patch.append(_put(body, path, clone(value), obj.old.content))
+            if same(value, obj.old.content.get(path)):
+                restored.append(obj.shape.unit(path))
+    managers.disown(removed + restored)
+    for entry in obj.old.managers if restored else ():
+        managers.give(entry.identity, entry.fields.split(*restored)[1])
     entries = managers.result()
     if entries is not None:
         patch.append({"op": "add", "path": "/metadata/managedFields", "value": entries})

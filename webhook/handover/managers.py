@@ -36,6 +36,13 @@ class Managers:
                     self._edited[index], taken = rest, taken | part
         return taken
 
+    def disown(self, paths: list[Path]) -> None:
+        """Remove these fields from every entry."""
+        for index in range(len(self.entries)):
+            rest, part = self._fields(index).split(*paths)
+            if part:
+                self._edited[index] = rest
+
     def take_all(self, identity: Identity) -> FieldSet:
         taken = self.fields_of(identity)
         if (index := self._index(identity)) is not None:

@@ -1,5 +1,6 @@
 """JSON patches to an object's labels, annotations and managedFields."""
 
+from functools import cache
 from typing import Any
 
 from webhook.fields.paths import pointer
@@ -32,8 +33,13 @@ def set_keys(section: str, current: dict[str, str] | None, wanted: Wanted) -> Pa
     patch: Patch = []
     for name, value in wanted.items():
         if current.get(name) != value:
-            path = pointer(("metadata", section, name))
+            path = _pointer(section, name)
             patch.append(
                 {"op": "remove", "path": path} if value is None else {"op": "add", "path": path, "value": value}
             )
     return patch
+
+
+@cache
+def _pointer(section: str, name: str) -> str:
+    return pointer(("metadata", section, name))

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from webhook.argo.sync import Method
+from webhook.context.tracked import as_last_applied
 from webhook.context.write import Write
 from webhook.drift.live import Drift
 from webhook.fate.room import free_bytes
@@ -50,9 +51,9 @@ def _annotations(write: Write, drift: Drift) -> Wanted:
             if applied.manifest is None:
                 made.append("lastApplied")
             wanted[names.LAST_APPLIED], changes = with_hand_over(write, changes, marker)
-    elif write.plain_last_applied and write.mode != "audit" and any(change.applied for change in changes):
+    elif write.mode != "audit" and any(change.applied for change in changes) and applied.manifest:
         # kubectl sends nothing if its manifest is in last-applied to the letter, and then could remove nothing.
-        wanted[names.LAST_APPLIED] = write.plain_last_applied.rstrip() + " \n"
+        wanted[names.LAST_APPLIED] = as_last_applied(obj.blanked(applied.manifest.root)) + " "
     if drift:
         # A replacement comes without a uid, so the old version's is used.
         destination = "" if obj.old.meta.namespace else obj.namespace

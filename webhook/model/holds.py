@@ -52,7 +52,7 @@ class Reason(StrEnum):
     OLD_ARGO = "old-argo", "this Argo CD is older than 3.1", True
     OUTLIVED = "outlived", "it outlived a sync", True
     PRUNES = "prunes", "reverting it could prune objects", True
-    REFUSED = "refused", "a sync that removed it was refused", True
+    REFUSED = "refused", "the last sync of the object was refused", True
 
     # These lie in the sync that the marker would bring about.
     MARKER_IGNORED = "marker-ignored", "ignoreDifferences hides the marker from Argo CD", True

@@ -176,4 +176,4 @@ class Resource:
 
 def annotation_bytes(annotations: Mapping[str, str | None]) -> int:
     """Return the size of annotations as the API server counts it."""
-    return sum(len(name) + len(value.encode()) for name, value in annotations.items() if value is not None)
+    return len("".join([name + value for name, value in annotations.items() if value is not None]).encode())

@@ -64,10 +64,11 @@ async def surface(session: Session, target: str | None, everything: bool) -> int
 
 def _print_plan(resource: Resource, plan: Plan) -> None:
     terminal.line(f"{Target.of(resource).place}, Application {plan.app}", bold=True)
-    for change in plan.changes:
-        if change.held:
-            fate = "Git declares it, so a sync reverts it" if change.declared else "stays"
-            terminal.line(f"  {fate}, held: {change.path} ({change.held})", "yellow")
+    for index, change in enumerate(plan.changes):
+        if index in plan.prospects:
+            terminal.line(f"  held: {change.path} ({change.held}). {plan.prospects[index]}", "yellow")
+        elif change.held:
+            terminal.line(f"  stays, held: {change.path} ({change.held})", "yellow")
         else:
             verb = "removed" if change.op == "add" else "reverted"
             terminal.line(f"  {verb} by {plan.revert}: {change.path} = {value_text(change, change.new, 80)}", "red")
