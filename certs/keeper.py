@@ -16,7 +16,7 @@ log = structlog.get_logger()
 
 class Store(Protocol):
     async def read(self) -> tuple[Mapping[str, bytes], str] | None:
-        """The Secret's data and version, or None if there is none."""
+        """Return the Secret's data and version, or None if there is none."""
 
     async def swap(self, data: Mapping[str, bytes], version: str | None) -> bool:
         """Write it if it is still at `version`. False if another replica was first."""

@@ -15,7 +15,7 @@ class Plan:
 
 
 def advance(material: Material | None, plan: Plan, now: datetime, *, is_published: bool) -> Material:
-    """The material as it should be now; the same object if nothing is due."""
+    """Return the material as it should be now; the same object if nothing is due."""
     if material is None or material.authority.expires <= now:
         authority = new_authority(now, plan.ca_lifetime)
         return Material((), authority, new_leaf(authority, plan.names, now, plan.leaf_lifetime))

@@ -80,7 +80,7 @@ def test_the_wait_under_argo_cds_default_backoff(box, team_app, alice):
     box.argocd.start_controller(default_backoff=True)
     try:
         app = team_app(automated=HEAL).deploy(config_map("settings"))
-        for _ in range(3):
+        while app.last_sync()["operation"]["sync"].get("autoHealAttemptsCount", 0) < 3:
             alice.patch(app.git["settings"], EXTRA)
             app.settle()
         alice.patch(app.git["settings"], EXTRA)

@@ -5,6 +5,7 @@ import json
 
 import pytest
 
+from tests.e2e.waiting import drained
 from tests.sandbox.objects import (
     LAST_APPLIED,
     TRACKING_ID,
@@ -76,6 +77,15 @@ def test_a_second_apply_leaves_what_it_does_without_driftstamp(new_app, alice, s
             assert sorted(recorded["settings"]) == ["data.b", "data.patched"]
     assert results[0] == results[1]
     assert "token" not in results[0]["keys"]["data"]
+
+
+def test_one_server_side_apply_is_one_edit(box, new_app, alice):
+    """On an object that was applied client-side, kubectl applies, patches managedFields, and applies again."""
+    app = new_app().deploy(settings("settings"))
+    apply(alice, app, [settings("settings", a="1")], "--server-side", "--force-conflicts")
+    drained(box)
+    edits = [change for entry in box.driftstamp.history(app.namespace) for change in entry["changes"]]
+    assert [change["op"] for change in edits if change["path"] == "data.a"] == ["add"]
 
 
 def test_applying_argo_cds_own_manifest_removes_a_held_field(new_app, alice):

@@ -200,6 +200,8 @@ class Episode:
     def check(self, action):
         ours, twin = (self.read(app) for app in self.apps)
         new_syncs = [app.full_syncs() - count for app, count in zip(self.apps, self.full_syncs, strict=True)]
+        # Argo CD sometimes starts one automated sync twice, with or without driftstamp.
+        was_repeated, new_syncs = new_syncs[0] > 1, [min(count, 1) for count in new_syncs]
         assert self.ours.last_sync()["phase"] == "Succeeded"
         # A later commit may start a sync of all while a marker waits. Only the marked objects are safe from that.
         self.has_parted = action == self.commit_elsewhere and new_syncs[0] > new_syncs[1]
@@ -213,7 +215,7 @@ class Episode:
         self.due |= {name for name, field in self.edits if field.read(self.ours.git[name]) is not ABSENT}
         self.check_promises(ours, twin, self.syncs or bool(new_syncs[0]))
         for name in self.marked if self.has_parted else BY_PEOPLE:
-            if name in self.marked - self.due and name in BY_CONTROLLERS and not self.is_manual:
+            if name in self.marked - self.due and name in BY_CONTROLLERS and not (self.is_manual or was_repeated):
                 # An automated sync of a marked object keeps the controller's field, also where the twin's resets it.
                 self.level(
                     self.operator, twin, name, BY_CONTROLLERS[name], BY_CONTROLLERS[name].read(self.before[0][name])

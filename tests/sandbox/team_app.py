@@ -79,7 +79,11 @@ class TeamApp(Application):
                 self.wait("the sync to end", lambda: "operation" not in self.live())
             elif status.get("operationState") != earlier:
                 continue  # Argo CD's cache may not have had that sync's writes yet
-            elif status["sync"].get("revision") == self.revision and status["sync"]["status"] != "Unknown":
+            elif (
+                status["sync"].get("revision") == self.revision
+                and status["sync"]["status"] != "Unknown"
+                and status.get("resources")
+            ):
                 will_heal = (
                     self.heals and not self.is_window_closed and status["operationState"]["phase"] == "Succeeded"
                 )

@@ -43,6 +43,8 @@ class Revert(NamedTuple):
         return " ".join(filter(None, (self.by, "will revert it", self.when, self.cause and f"({self.cause})")))
 
 
+# No full sync has been seen, so its hooks and objects are not known.
+UNSEEN = SideEffect("may run hooks", "sync it once")
 _MAY_REPLACE = SideEffect("may replace other objects", _ONLY_OUT_OF_SYNC)
 
 
@@ -90,8 +92,6 @@ def side_effect(app: Application, argo: Installation, edited: Resource | None, n
             return SideEffect("would run hooks", _OWN_REVISION)
         if not app.self_heal:
             return SideEffect("would revert it although self-heal is off", "set selfHeal: true")
-        if app.last_sync.full is None:
-            return SideEffect("may run hooks", "sync it once")
     # Self-heal doesn't wait after a full sync, and so often syncs again before its cache has heard of the first one.
     # The marker is gone by then, and with it the webhook's say. A window gives a commit time to make the sync full.
     may_be_full = start is Start.FULL_SYNC or _is_window_open(app, argo, now) is False
@@ -99,12 +99,14 @@ def side_effect(app: Application, argo: Installation, edited: Resource | None, n
         return effect
     # A partial sync names its objects without their namespaces.
     reaches_others = start is Start.FULL_SYNC or app.has_namesakes
-    return _on_others(app, argo, edited) if reaches_others and OUT_OF_SYNC_ONLY not in app.sync_options else None
+    if reaches_others and OUT_OF_SYNC_ONLY not in app.sync_options:
+        return _on_others(app, argo, edited)
+    return UNSEEN if start is Start.FULL_SYNC and app.last_sync.full is None else None
 
 
 def may_replace_others(app: Application, argo: Installation, edited: Resource | None, now: float) -> bool:
     """Tell whether all that stands against a hand-over is that the other objects' own sync options are not known."""
-    return side_effect(app, argo, edited, now) is _MAY_REPLACE and app.last_sync.full is not None
+    return side_effect(app, argo, edited, now) is _MAY_REPLACE
 
 
 def _is_window_open(app: Application, argo: Installation, now: float) -> bool | None:
@@ -129,7 +131,9 @@ def _on_others(app: Application, argo: Installation, edited: Resource | None) ->
     if ("", "Secret") in app.kinds and any(rule.is_about("", "Secret") for rule in argo.all_ignore_rules(app)):
         return SideEffect("may reset a Secret's ignored data", _ONLY_OUT_OF_SYNC)
     full, own = app.last_sync.full, edited and (edited.group, edited.kind, edited.meta.namespace, edited.meta.name)
-    return None if full is not None and all(ref == own for ref in full.unproven) else _MAY_REPLACE
+    if full is None:
+        return UNSEEN
+    return None if all(ref == own for ref in full.unproven) else _MAY_REPLACE
 
 
 def _rules_in_use(app: Application, argo: Installation) -> list[IgnoreRule]:

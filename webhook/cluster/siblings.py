@@ -12,13 +12,10 @@ from webhook.cluster.client import ApiError, Cluster
 from webhook.cluster.discovery import Kind, discover
 from webhook.model.resource import Resource
 
-# The API server waits two seconds for the recorder.
-_SECONDS = 1
-
 
 class Siblings:
-    def __init__(self, cluster: Cluster, apps: dict[str, Application]) -> None:
-        self._cluster, self.apps = cluster, apps
+    def __init__(self, cluster: Cluster, apps: dict[str, Application], seconds: float | None = None) -> None:
+        self._cluster, self.apps, self._seconds = cluster, apps, seconds
         self._kinds: dict[tuple[str, str], Kind] = {}
 
     async def inspect(self, app: Application) -> None:
@@ -26,7 +23,7 @@ class Siblings:
         full, proven = app.last_sync.full, set[Ref]()
         assert full
         with suppress(ApiError, TimeoutError):
-            async with asyncio.timeout(_SECONDS):
+            async with asyncio.timeout(self._seconds):
                 if any((ref.group, ref.kind) not in self._kinds for ref in full.unproven):
                     self._kinds = {(kind.group, kind.kind): kind for kind in (await discover(self._cluster)).kinds}
                 scopes = {(ref.group, ref.kind, ref.namespace) for ref in full.unproven}

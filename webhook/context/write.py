@@ -63,7 +63,9 @@ class Write:
             return last_applied(new) if is_new else None
         entries = [entry for entry in new.managers if entry.manager == manager and not entry.subresource]
         is_apply = len(entries) == 1 and entries[0].operation == "Apply" and not entries[0].is_argo
-        return entries[0].fields if is_apply else None
+        # kubectl also patches managedFields under its own name, to merge a client-side entry into this one.
+        is_merge = is_apply and len(new.managers) < len(old.managers) and not self.obj.differences
+        return entries[0].fields if is_apply and not is_merge else None
 
     @property
     def shields_held(self) -> bool:

@@ -36,5 +36,6 @@ def forced_holds(app: Application, argo: Installation, policy: Policy, now: floa
                     f"{held} if it has ignored sensitive values, which a sync resets",
                     f"add {RESPECT_IGNORED} to its syncOptions",
                 )
-    if effect := forecast.side_effect(app, argo, None, now):
+    # What one look at the Application doesn't show is no setting, and the webhook may have seen it.
+    if (effect := forecast.side_effect(app, argo, None, now)) and effect is not forecast.UNSEEN:
         yield f"edits are held, since the sync that one starts {effect.what}", effect.remedy

@@ -26,6 +26,8 @@ from webhook.server.replies import reply
 log = structlog.get_logger()
 
 _NOT_READY = "this replica has not loaded its caches yet"
+# The API server waits two seconds for the recorder.
+_INSPECTING_SECONDS = 1
 _INTERNAL = "of an internal error"
 
 
@@ -35,7 +37,7 @@ class Reviews:
     def __init__(self, cluster: Cluster, policy: Policy, caches: Caches, history: History, metrics: Metrics) -> None:
         self._cluster, self._policy, self._caches = cluster, policy, caches
         self._history, self._metrics = history, metrics
-        self._siblings = Siblings(cluster, caches.applications.items)
+        self._siblings = Siblings(cluster, caches.applications.items, _INSPECTING_SECONDS)
 
     async def mutate(self, body: bytes) -> bytes:
         now = time.time()

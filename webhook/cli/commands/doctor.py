@@ -223,7 +223,8 @@ async def doctor(session: Session) -> int:
             findings = [finding async for finding in check()]
         except ApiError as error:
             findings = [(f"it can't be checked: {error}", "run doctor as a cluster admin")]
-        terminal.line(f"{verdict if findings else 'ok  '}  {title}", colour if findings else "green")
+        if findings or title != _ADVICE:
+            terminal.line(f"{verdict if findings else 'ok  '}  {title}", colour if findings else "green")
         for problem, fix in findings:
             terminal.line(f"      {problem}")
             terminal.line(f"      Fix: {fix}")
