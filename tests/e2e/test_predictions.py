@@ -4,8 +4,10 @@ import json
 import re
 import time
 
+import pytest
+
 from tests.sandbox.api import reference
-from tests.sandbox.objects import changes, config_map, deployment, hook, is_clean, secret, with_env
+from tests.sandbox.objects import annotations, changes, config_map, deployment, hook, is_clean, secret, with_env
 from tests.sandbox.processes import wait
 from webhook.model.times import seconds_at
 
@@ -74,6 +76,18 @@ def test_an_ignored_marker_is_not_promised_to_show(team_app, alice):
     assert not app.settle()
     app.sync()
     assert list(changes(app["settings"])) == ["data.extra"]
+
+
+@pytest.mark.parametrize("sync_mode", ["server", "server-ssd"])
+def test_a_secrets_hand_over_is_in_the_diff_that_argo_cd_caches(new_app, alice, sync_mode):
+    """That diff is what the UI shows, and what ApplyOutOfSyncOnly may go by."""
+    app = new_app(sync_mode).deploy(secret("keys"))
+    before = annotations(app["keys"])
+    alice.patch(app.git["keys"], {"metadata": {"labels": {"a": "1"}}})
+    assert app.refresh() == {"keys"}
+    assert ["a" in (side["metadata"].get("labels") or {}) for side in app.diff("keys")] == [True, False]
+    app.sync()
+    assert (annotations(app["keys"]), "labels" in app["keys"]["metadata"], app.refresh()) == (before, False, set())
 
 
 def test_the_wait_under_argo_cds_default_backoff(box, team_app, alice):

@@ -34,6 +34,11 @@ class Applied:
         return self.entry is not None or bool(self.updates)
 
     @property
+    def diff_reads_last_applied(self) -> bool:
+        """Whether a hand-over must be in last-applied too. The diff that Argo CD caches of a Secret is client-side."""
+        return self.method is not Method.SERVER_SIDE or self._resource.is_secret
+
+    @property
     def api_version(self) -> str:
         if self.method is not Method.SERVER_SIDE and self.manifest:
             return str(self.manifest.root.get("apiVersion", ""))

@@ -34,7 +34,7 @@ def _unmarkable(situation: Situation) -> Hold | None:
     if situation.room < RESERVE:
         return Hold(Reason.NO_ROOM)
     # Client-side diff reads last-applied after it has taken out what is ignored.
-    needed = (names.MARKER,) if obj.sync.method is Method.SERVER_SIDE else (names.MARKER, names.LAST_APPLIED)
+    needed = (names.MARKER, names.LAST_APPLIED) if obj.applied.diff_reads_last_applied else (names.MARKER,)
     return Hold(Reason.MARKER_IGNORED) if hides_annotation(obj.ignore_rules, obj.new, needed) else None
 
 

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from webhook.argo.sync import Method
 from webhook.context.tracked import as_last_applied
 from webhook.context.write import Write
 from webhook.drift.live import Drift
@@ -47,7 +46,7 @@ def _annotations(write: Write, drift: Drift) -> Wanted:
         wanted[names.MARKER] = marker = _summary(write, drift)
         if applied.entry is None:
             made.append("applyEntry")
-        if applied.method is not Method.SERVER_SIDE:
+        if applied.diff_reads_last_applied:
             if applied.manifest is None:
                 made.append("lastApplied")
             wanted[names.LAST_APPLIED], changes = with_hand_over(write, changes, marker)
