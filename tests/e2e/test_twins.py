@@ -6,7 +6,6 @@ make a longer run; TWIN_EPISODE repeats one episode.
 
 import copy
 import itertools
-import json
 import os
 import random
 import threading
@@ -129,7 +128,16 @@ class Episode:
         self.edits[name, field] = Edit(original, value, promise_in(self.person.warnings, field.path))
         self.follow_withdrawals(name, after, is_warned="now holds" in self.person.warnings)
         self.tally[changes(after)[field.path].get("reason", "handed over")] += 1
-        self.marked |= {name} if MARKER in annotations(after) else set()
+        if MARKER in annotations(after):
+            self.marked.add(name)
+            self.ours.wait("Argo CD to see the marker", lambda: self.has_noticed(name))
+
+    def has_noticed(self, name):
+        status = self.ours.status()
+        is_listed = any(
+            item["name"] == name and item.get("status") == "OutOfSync" for item in status.get("resources", ())
+        )
+        return is_listed or bool(status.get("conditions")) or MARKER not in annotations(self.ours[name])
 
     def undo(self):
         if undoable := [key for key in self.edits if key[1] is not GUARDED]:
@@ -261,9 +269,6 @@ def run_episode(box, number, steps):
             episode.step()
     except Exception as error:
         error.add_note("\n".join(episode.log))
-        error.add_note(
-            json.dumps([episode.ours.status().get("operationState"), episode.twin.status().get("operationState")])
-        )
         raise
     finally:
         for app in episode.apps:

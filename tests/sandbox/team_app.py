@@ -7,6 +7,7 @@ import time
 
 from tests.sandbox.api import reference
 from tests.sandbox.application import Application
+from tests.sandbox.processes import wait
 from tests.sandbox.repository import Repository
 
 # Argo CD's own first pause is five seconds.
@@ -51,7 +52,8 @@ class TeamApp(Application):
         self.commit(*manifests)
         if "automated" not in self.manifest["spec"]["syncPolicy"]:
             self.sync()
-        assert not self.settle(), json.dumps(self.status())
+        # On a busy machine Argo CD's cache can lag for longer than one comparison.
+        wait(f"{self.name} to be Synced", lambda: not self.settle())
         return self
 
     def sync(self, **options):
