@@ -310,3 +310,9 @@ def test_the_plan_does_not_say_that_a_field_stays_which_any_sync_overwrites():
     simulated = Simulated(secret("keys"), "replace").edit({"data.token": "YQ=="}).request("surface", preview=True)
     plan = json.loads(annotations(simulated.live)["driftstamp.dev/request"])["answer"]
     assert plan["prospects"] == {"0": "Any sync will overwrite it."}
+
+
+def test_under_replace_a_custom_kinds_default_is_not_promised_to_be_healed():
+    simulated = Simulated(widget("a"), "replace", defaults={"spec.tier": "standard"}, **SELF_HEAL, **BEHIND)
+    (warning,) = simulated.edit({"spec.tier": "gold"}).verdict.warnings
+    assert warning.endswith("Any sync will overwrite it.")
