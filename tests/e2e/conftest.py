@@ -66,32 +66,26 @@ def mode(request):
     return request.param
 
 
-@pytest.fixture
-def new_app(box):
+def _maker(box, kind, prefix):
     made = []
 
-    def make(sync_mode="client", mode=None, **options):
-        made.append(Application(box.argocd, f"app{next(_numbers)}", sync_mode, **options))
-        if mode:
-            made[-1].set_mode(mode)
+    def make(sync_mode="client", **options):
+        made.append(kind(box.argocd, f"{prefix}{next(_numbers)}", sync_mode, **options))
         return made[-1]
 
     yield make
     for app in made:
         app.remove()
+
+
+@pytest.fixture
+def new_app(box):
+    yield from _maker(box, Application, "app")
 
 
 @pytest.fixture
 def team_app(box):
-    made = []
-
-    def make(sync_mode="client", **options):
-        made.append(TeamApp(box.argocd, f"team-{next(_numbers)}", sync_mode, **options))
-        return made[-1]
-
-    yield make
-    for app in made:
-        app.remove()
+    yield from _maker(box, TeamApp, "team-")
 
 
 @pytest.fixture

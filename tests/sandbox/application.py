@@ -36,6 +36,7 @@ class Application:
         server=IN_CLUSTER,
         target=None,
         repository=None,
+        mode=None,
         **spec,
     ):
         self._argocd, self._admin, self._repository = argocd, argocd.admin, repository or argocd.repository
@@ -55,6 +56,8 @@ class Application:
         self.folder = self._repository.folder / name
         self.git = {}
         self.target.apply(reference("v1", "Namespace", name))
+        if mode:
+            self.set_mode(mode)
 
     def __getitem__(self, name):
         """The live object."""

@@ -2,7 +2,6 @@
 
 import shutil
 import signal
-import sys
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
@@ -27,7 +26,8 @@ class Sandbox:
 def sandbox(*, argocd=True, driftstamp=True, controllers=True):
     """Its folder, with the logs, is kept if the block fails."""
     box = Sandbox(Path(tempfile.mkdtemp(prefix="driftstamp-")))
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
+    # As an interrupt, it ends pytest too, which would take an exit for one test's failure.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     keep = False
     try:
         progress(f"Starting Kubernetes {KUBERNETES} in {box.home}")

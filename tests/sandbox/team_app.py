@@ -18,9 +18,7 @@ _ALWAYS_DENY = {"kind": "deny", "schedule": "* * * * *", "duration": "1h", "appl
 class TeamApp(Application):
     """`automated` is the sync policy's field. With `parent`, another Application deploys this one and heals it."""
 
-    def __init__(
-        self, argocd, name, sync_mode="client", *, automated=None, options=(), mode=None, parent=False, **spec
-    ):
+    def __init__(self, argocd, name, sync_mode="client", *, automated=None, options=(), parent=False, **spec):
         repository = Repository(argocd.repository.folder.with_name(f"repository-{name}"))
         super().__init__(argocd, name, sync_mode, home=name if parent else "argocd", repository=repository, **spec)
         self._options = [*self._options, *options]
@@ -33,8 +31,6 @@ class TeamApp(Application):
         self._project = reference("argoproj.io/v1alpha1", "AppProject", name, "argocd")
         usual = self._admin.get(reference("argoproj.io/v1alpha1", "AppProject", "default", "argocd"))
         self._admin.create(self._project | {"spec": usual["spec"]})
-        if mode:
-            self.set_mode(mode)
         self.parent = TeamApp(argocd, f"{name}-parent", automated={"selfHeal": True}) if parent else None
         self._is_made = False
 

@@ -70,7 +70,10 @@ class Simulated:
         self.git = copy.deepcopy(manifest)
         self.policy = Policy(parse_settings(json.dumps(settings).encode(), "test")) if settings else _POLICY
         self.method, self.verdict = method, None
-        kinds = {"widgets.example.com": CustomKind("Widget"), "applications.argoproj.io": CustomKind("Application")}
+        kinds = {
+            "widgets.example.com": CustomKind("Widget", defaults=((parse("spec.tier"), "standard"),)),
+            "applications.argoproj.io": CustomKind("Application"),
+        }
         self.facts = Facts(Installation(config=ArgoConfig(), version=version, apps={}), {}, kinds, {})
         self._app = {"metadata": {"name": "shop", "namespace": "argocd"}, "spec": {"project": "default"}}
         synced = {"phase": "Succeeded", "syncResult": {"revision": "a"}}

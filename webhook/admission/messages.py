@@ -65,10 +65,9 @@ def prospect(write: Write, change: Change) -> str:
         return f"Argo CD shows {clip(obj.app_name, 40)} as OutOfSync, and {_revert(write)}."
     if write.mode == "audit":
         return "Argo CD behaves as before."
-    # Under Replace, Argo CD owns the defaults too, and its diff doesn't show a change to one. The server doesn't keep
-    # the defaults of custom kinds.
+    # Under Replace, Argo CD owns the defaults too, and its diff doesn't show a change to one.
     is_doubtful = obj.sync.method is Method.REPLACE and (
-        change.op == "add" or not obj.is_built_in or is_default(obj, change.steps, change.old)
+        change.op == "add" or is_default(obj, change.steps, change.old)
     )
     if change.declared and not is_doubtful:
         return f"Git declares it, so {_revert(write)}."

@@ -63,7 +63,7 @@ class Applied:
             return path if is_typed else path[: self.fields.descend(path)[0] + 1]
         if self.manifest is None:
             return path[:-1] if is_field(path[-1]) else path
-        return path[: self.manifest.descend(path)[0] + 1]
+        return self.manifest.outermost_missing(path)
 
     def overwrites(self, path: Path) -> bool:
         """Tell whether a sync overwrites a field that Git doesn't declare, even if it was not handed over."""

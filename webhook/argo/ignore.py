@@ -64,15 +64,16 @@ class Ignored:
             self._views = [Document(_view(version.whole(), rules) if version else {}) for version in (old, new)]
 
     def covers(self, path: Path, unit: Path) -> bool:
-        if any(entry.claims(unit) for entry in self._trusted):
-            return True
-        return self._views is not None and same(self._views[0].get(path), self._views[1].get(path))
+        is_hidden = self._views is not None and same(self._views[0].get(path), self._views[1].get(path))
+        return is_hidden or self._is_trusted(unit)
 
     def reaches(self, path: Path, unit: Path, value: Any) -> bool:
         """Tell whether any part of a value in the new version is ignored."""
-        if any(entry.claims(unit) for entry in self._trusted):
-            return True
-        return self._views is not None and not same(self._views[1].get(path), value)
+        is_hidden = self._views is not None and not same(self._views[1].get(path), value)
+        return is_hidden or self._is_trusted(unit)
+
+    def _is_trusted(self, unit: Path) -> bool:
+        return any(entry.claims(unit) for entry in self._trusted)
 
 
 def hides_annotation(rules: Sequence[IgnoreRule], resource: Resource, keys: Sequence[str]) -> bool:

@@ -87,7 +87,7 @@ def facts_in(resources: list[Resource], settings: Settings) -> tuple[Facts, dict
             if resource.is_application:
                 apps[f"{meta.namespace}/{meta.name}"] = parse_application(msgspec.json.encode(resource.raw))
             elif resource.kind == "CustomResourceDefinition":
-                kinds[meta.name] = parse_definition(msgspec.json.encode(resource.raw), with_defaults=True)
+                kinds[meta.name] = parse_definition(msgspec.json.encode(resource.raw))
                 plural, _, group = meta.name.partition(".")
                 plurals[group, kinds[meta.name].kind] = plural
             elif (resource.kind, meta.namespace, meta.name) == ("ConfigMap", settings.argocd.namespace, "argocd-cm"):

@@ -69,7 +69,7 @@ class Session:
         # The installed settings name a file in the server's Pod.
         if self.options.config and policy.settings.argocd.hub_kubeconfig:
             hub = await self._stack.enter_async_context(Cluster(policy.settings.argocd.hub_kubeconfig))
-        caches = Caches(cluster, hub, policy.settings, with_defaults=True)
+        caches = Caches(cluster, hub, policy.settings)
         await asyncio.gather(*map(self._fill, caches.mirrors))
         return caches.facts
 

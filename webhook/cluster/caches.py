@@ -29,7 +29,7 @@ _CONTROLLER = {"labelSelector": "app.kubernetes.io/name=argocd-application-contr
 class Caches:
     """The watched collections, and the facts that they fill. `hub` is the cluster that runs Argo CD."""
 
-    def __init__(self, cluster: Cluster, hub: Cluster, settings: Settings, *, with_defaults: bool = False) -> None:
+    def __init__(self, cluster: Cluster, hub: Cluster, settings: Settings) -> None:
         self._settings = settings
         argo_namespace, is_remote = settings.argocd.namespace, hub is not cluster
         self.namespaces = Mirror(
@@ -38,7 +38,7 @@ class Caches:
         )  # fmt: skip
         self.definitions = Mirror(
             "definitions", cluster, api_path("apiextensions.k8s.io/v1", "customresourcedefinitions"),
-            lambda raw, _: parse_definition(raw, with_defaults=with_defaults), page_size=10,
+            lambda raw, _: parse_definition(raw), page_size=10,
         )  # fmt: skip
         self.unlocks = Mirror(
             "unlocks", cluster, api_path(names.API_VERSION, "unlocks"), lambda raw, _: parse_unlock(raw)

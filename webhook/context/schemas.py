@@ -65,7 +65,7 @@ class CustomKind(Struct, frozen=True):
     replicas: Path = ()
 
 
-def parse_definition(raw: bytes | msgspec.Raw, *, with_defaults: bool = False) -> CustomKind:
+def parse_definition(raw: bytes | msgspec.Raw) -> CustomKind:
     spec = msgspec.json.decode(raw, type=_Definition).spec
     one_way: set[Path] = set()
     defaults: dict[Path, Any] = {}
@@ -78,7 +78,7 @@ def parse_definition(raw: bytes | msgspec.Raw, *, with_defaults: bool = False) -
     return CustomKind(
         spec.names.kind,
         tuple(sorted(one_way)),
-        tuple(defaults.items()) if with_defaults else (),
+        tuple(defaults.items()),
         tuple("f:" + name for name in replicas.split(".")[1:]),
     )
 

@@ -109,7 +109,7 @@ class TrackedObject:
     def change(self, difference: Difference, **details: Any) -> Change:
         """Turn a difference into a change. It is the only way to do so, so that no sensitive value gets past."""
         path = difference.path
-        if difference.new is ABSENT and (depth := self.new.content.descend(path)[0] + 1) < len(path):
+        if difference.new is ABSENT and (depth := len(self.new.content.outermost_missing(path))) < len(path):
             details["removed_depth"] = depth
         change = Change.of(difference, **details)
         return change.without_values("sensitive") if self.is_sensitive(difference) else change

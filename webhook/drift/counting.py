@@ -66,7 +66,7 @@ def _is_left_by_addition(obj: TrackedObject, removed: Difference) -> bool:
         return False
     if is_empty(removed.old):
         return applied.knows_owners and not applied.declares(path)
-    root = path[: obj.new.content.descend(path)[0] + 1]
+    root = obj.new.content.outermost_missing(path)
     was_added = obj.record and any(
         change.op == "add" and is_within(change.steps, root) for change in obj.record.changes
     )

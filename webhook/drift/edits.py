@@ -119,10 +119,7 @@ def _following(previous: Change, change: Change) -> Change:
 
 def _staying(obj: TrackedObject, counted: Counted) -> list[Path]:
     """Return the excused fields that a sync keeps. The defaults in a map that the edit made go when the map goes."""
-
-    def outermost_new(path: Path) -> Path:
-        return path[: obj.old.content.descend(path)[0] + 1]
-
+    outermost_new = obj.old.content.outermost_missing
     excused = [found.path for found in counted.excused if found.new is not ABSENT]
     made = {outermost_new(found.path) for found in counted.edit if excused and found.old is ABSENT}
     return [path for path in excused if outermost_new(path) not in made or obj.shape.is_owned(path)]

@@ -62,6 +62,10 @@ class Document:
             node = child
         return len(path), node
 
+    def outermost_missing(self, path: Path) -> Path:
+        """Return the start of `path` up to its first step that doesn't exist, or all of it."""
+        return path[: self.descend(path)[0] + 1]
+
     def copy_for(self, paths: Iterable[Path]) -> "Document":
         """Return a copy in which these paths may be changed. It shares all else with this document."""
         twin, copied = Document(self.root.copy()), set()

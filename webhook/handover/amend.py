@@ -27,7 +27,7 @@ def as_before(obj: TrackedObject, paths: Iterable[Path]) -> dict[Path, Any]:
     """
     amendments = {}
     for path in paths:
-        value, missing = obj.old.content.get(path), path[: obj.new.content.descend(path)[0] + 1]
+        value, missing = obj.old.content.get(path), obj.new.content.outermost_missing(path)
         is_orphan = missing != path and obj.applied.declares(missing)
         if not (is_orphan or obj.is_sensitive(Difference(path, value, ABSENT))):
             amendments[path] = value
