@@ -74,9 +74,12 @@ spec:
         - {name: Kind, type: string, jsonPath: .spec.target.kind}
         - {name: Object, type: string, jsonPath: .spec.target.name}
         - {name: Outcome, type: string, jsonPath: .spec.outcome}
+        - {name: End, type: string, jsonPath: .status.end}
         - {name: Age, type: date, jsonPath: .spec.time}
         - {name: App, type: string, jsonPath: .spec.app, priority: 1}
         - {name: Person, type: string, jsonPath: .spec.person, priority: 1}
+        - {name: Reason, type: string, jsonPath: .spec.reason, priority: 1}
+        - {name: Count, type: integer, jsonPath: .status.count, priority: 1}
         - {name: Field, type: string, jsonPath: ".spec.changes[0].path", priority: 1}
       schema:
         openAPIV3Schema:
@@ -90,8 +93,9 @@ spec:
               properties:
                 action:
                   type: string
-                  enum: [Edit, Scale, Delete, Routine, Denial, Unlock, Lock, ModeChange, Accept, Surface]
+                  enum: [Edit, Scale, Delete, Routine, Denial, Unlock, Lock, ModeChange, Accept, Surface, Erase]
                 time: {type: string, format: date-time}
+                microsecond: {type: integer, description: Orders the entries within a second.}
                 user: {type: string, description: The authenticated user.}
                 person: {type: string, description: Who was behind the Argo CD UI.}
                 identity: {type: string}
@@ -99,6 +103,8 @@ spec:
                 manager: {type: string, description: The tool's field manager.}
                 app: {type: string}
                 mode: {type: string}
+                cluster: {type: string, description: The setting clusterName.}
+                erased: {type: string, description: The name of the entry that an Erase deleted.}
                 blockable: {type: boolean, description: Block mode denies this or would.}
                 reason: {type: string}
                 outcome: {type: string, enum: [Confirmed, Unconfirmed]}
@@ -124,6 +130,166 @@ spec:
                     properties:
                       path: {type: string}
                       op: {type: string, enum: [add, replace, remove, reorder]}
+            status:
+              type: object
+              description: What happened afterwards. Only the server writes it.
+              properties:
+                end:
+                  type: string
+                  description: Live while any change is, and then how the last one ended.
+                  enum: [live, reverted, adopted, undone, accepted, overwritten, deleted]
+                count: {type: integer, description: How often a denial came that day.}
+                lastTime: {type: string, format: date-time}
+                ends:
+                  type: array
+                  items:
+                    type: object
+                    required: [how]
+                    properties:
+                      how: {type: string}
+                      time: {type: string}
+                      user: {type: string}
+                      revision: {type: string, description: The Git revision of the sync that did it.}
+                      reason: {type: string}
+                      inferred: {type: boolean, description: It was read from the object later.}
+                      changes: {type: array, items: {type: integer}, description: Places in spec.changes.}
+---
+# Source: driftstamp/templates/crds.yaml
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: recentedits.driftstamp.dev
+  annotations:
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+  labels:
+    driftstamp.dev/keep: "true"
+spec:
+  group: driftstamp.dev
+  scope: Namespaced
+  names: {kind: RecentEdit, plural: recentedits, singular: recentedit, shortNames: [redit]}
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      additionalPrinterColumns:
+        - {name: Action, type: string, jsonPath: .spec.action}
+        - {name: User, type: string, jsonPath: .spec.user}
+        - {name: In, type: string, jsonPath: .spec.target.namespace}
+        - {name: Kind, type: string, jsonPath: .spec.target.kind}
+        - {name: Object, type: string, jsonPath: .spec.target.name}
+        - {name: Outcome, type: string, jsonPath: .spec.outcome}
+        - {name: End, type: string, jsonPath: .status.end}
+        - {name: Age, type: date, jsonPath: .spec.time}
+        - {name: App, type: string, jsonPath: .spec.app, priority: 1}
+        - {name: Person, type: string, jsonPath: .spec.person, priority: 1}
+        - {name: Reason, type: string, jsonPath: .spec.reason, priority: 1}
+        - {name: Count, type: integer, jsonPath: .status.count, priority: 1}
+        - {name: Field, type: string, jsonPath: ".spec.changes[0].path", priority: 1}
+      schema:
+        openAPIV3Schema:
+          description: One manual change, or one attempt at it. It is the namespace's copy of a ManualEdit.
+          type: object
+          required: [spec]
+          properties:
+            spec:
+              type: object
+              required: [action, time, user, target]
+              properties:
+                action:
+                  type: string
+                  enum: [Edit, Scale, Delete, Routine, Denial, Unlock, Lock, ModeChange, Accept, Surface, Erase]
+                time: {type: string, format: date-time}
+                microsecond: {type: integer, description: Orders the entries within a second.}
+                user: {type: string, description: The authenticated user.}
+                person: {type: string, description: Who was behind the Argo CD UI.}
+                identity: {type: string}
+                shared: {type: boolean, description: Several people use this identity.}
+                manager: {type: string, description: The tool's field manager.}
+                app: {type: string}
+                mode: {type: string}
+                cluster: {type: string, description: The setting clusterName.}
+                erased: {type: string, description: The name of the entry that an Erase deleted.}
+                blockable: {type: boolean, description: Block mode denies this or would.}
+                reason: {type: string}
+                outcome: {type: string, enum: [Confirmed, Unconfirmed]}
+                note: {type: string, description: Why the outcome is unconfirmed.}
+                dropped: {type: integer, description: How many more changes there were than are listed.}
+                target:
+                  type: object
+                  required: [apiVersion, kind, name]
+                  properties:
+                    apiVersion: {type: string}
+                    kind: {type: string}
+                    resource: {type: string}
+                    namespace: {type: string}
+                    name: {type: string}
+                    uid: {type: string}
+                    resourceVersion: {type: string}
+                changes:
+                  type: array
+                  items:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    required: [path, op]
+                    properties:
+                      path: {type: string}
+                      op: {type: string, enum: [add, replace, remove, reorder]}
+            status:
+              type: object
+              description: What happened afterwards. Only the server writes it.
+              properties:
+                end:
+                  type: string
+                  description: Live while any change is, and then how the last one ended.
+                  enum: [live, reverted, adopted, undone, accepted, overwritten, deleted]
+                count: {type: integer, description: How often a denial came that day.}
+                lastTime: {type: string, format: date-time}
+                ends:
+                  type: array
+                  items:
+                    type: object
+                    required: [how]
+                    properties:
+                      how: {type: string}
+                      time: {type: string}
+                      user: {type: string}
+                      revision: {type: string, description: The Git revision of the sync that did it.}
+                      reason: {type: string}
+                      inferred: {type: boolean, description: It was read from the object later.}
+                      changes: {type: array, items: {type: integer}, description: Places in spec.changes.}
+---
+# Source: driftstamp/templates/crds.yaml
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: historygaps.driftstamp.dev
+  annotations:
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+  labels:
+    driftstamp.dev/keep: "true"
+spec:
+  group: driftstamp.dev
+  scope: Namespaced
+  names: {kind: HistoryGap, plural: historygaps, singular: historygap}
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      additionalPrinterColumns:
+        - {name: Until, type: string, jsonPath: .spec.until}
+      schema:
+        openAPIV3Schema:
+          description: Entries about the namespace with this name have been dropped.
+          type: object
+          required: [spec]
+          properties:
+            spec:
+              type: object
+              required: [until]
+              properties:
+                until: {type: string, format: date-time, description: No later entry has been dropped.}
 ---
 # Source: driftstamp/templates/crds.yaml
 apiVersion: apiextensions.k8s.io/v1
@@ -185,6 +351,11 @@ rules:
   - {apiGroups: [argoproj.io], resources: [applications, appprojects], verbs: [list, watch]}
   - {apiGroups: [apps], resources: [statefulsets, deployments], verbs: [list, watch]}
   - {apiGroups: [driftstamp.dev], resources: [unlocks], verbs: [list, watch, delete]}
+  # The teams' copies of the history, and what those may hold.
+  - {apiGroups: [driftstamp.dev], resources: [recentedits, historygaps], verbs: [create, get, list, watch, patch, delete]}
+  - {apiGroups: [rbac.authorization.k8s.io], resources: [clusterroles], resourceNames: [view], verbs: [list, watch]}
+  # Whether a user has the unlock role.
+  - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
   - {apiGroups: [""], resources: [events], verbs: [create, list]}
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
@@ -220,8 +391,20 @@ metadata:
   labels:
     app.kubernetes.io/name: driftstamp
 rules:
-  - {apiGroups: [driftstamp.dev], resources: [manualedits], verbs: [get, list, watch]}
+  - {apiGroups: [driftstamp.dev], resources: [manualedits, historygaps], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [configmaps], resourceNames: [driftstamp], verbs: [get]}
+---
+# Source: driftstamp/templates/rbac.yaml
+# Joins `view`, and through it `edit` and `admin`.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: driftstamp-team
+  labels:
+    app.kubernetes.io/name: driftstamp
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - {apiGroups: [driftstamp.dev], resources: [recentedits, historygaps], verbs: [get, list, watch]}
 ---
 # Source: driftstamp/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -254,7 +437,7 @@ metadata:
   labels:
     app.kubernetes.io/name: driftstamp
 rules:
-  - {apiGroups: [driftstamp.dev], resources: [manualedits], verbs: [create, list, delete]}
+  - {apiGroups: [driftstamp.dev], resources: [manualedits], verbs: [create, get, list, watch, patch, delete]}
   - {apiGroups: [""], resources: [secrets], verbs: [create]}
   - {apiGroups: [""], resources: [secrets], resourceNames: [driftstamp-tls], verbs: [get, list, watch, patch]}
 ---
@@ -384,7 +567,7 @@ webhooks:
       - apiGroups: ["*"]
         apiVersions: ["*"]
         resources: ["*","*/scale"]
-        operations: ["UPDATE","DELETE"]
+        operations: ["UPDATE"]
         scope: "*"
     namespaceSelector:
       matchExpressions:
@@ -393,8 +576,7 @@ webhooks:
     matchConditions:
       - name: manual-or-drifted
         expression: |-
-          object != null && (
-            object.metadata.?annotations[?'driftstamp.dev/request'].hasValue()
+          (object.metadata.?annotations[?'driftstamp.dev/request'].hasValue()
             || (oldObject.metadata.?labels[?'driftstamp.dev/drifted'].hasValue()
               || object.metadata.?labels[?'driftstamp.dev/drifted'].hasValue())
             && ((oldObject.metadata.?labels[?'driftstamp.dev/drifted'].hasValue()
@@ -409,6 +591,14 @@ webhooks:
             && !((request.dryRun && has(request.options.fieldManager) && request.options.fieldManager == 'argocd-controller')
               && request.userInfo.username.startsWith('system:')
               && !oldObject.metadata.?annotations[?'driftstamp.dev/summary'].hasValue()))
+          || (request.userInfo.username.matches("^(?:system:serviceaccount:.*:.*argocd-application-controller|system:serviceaccount:kube-system:argocd-manager)$"))
+          && !request.dryRun && oldObject.metadata.?managedFields.orValue([]).exists(m,
+            !m.?manager.orValue('').startsWith('argocd-') && !(m in object.metadata.?managedFields.orValue([])))
+          && (oldObject.metadata.?annotations[?'argocd.argoproj.io/tracking-id'].hasValue()
+            ? oldObject.metadata.annotations['argocd.argoproj.io/tracking-id'].endsWith('/' + oldObject.metadata.name)
+              && oldObject.metadata.annotations['argocd.argoproj.io/tracking-id'].contains('/' + request.kind.kind + ':')
+            : has(oldObject.metadata.labels) && oldObject.metadata.?managedFields.orValue([]).exists(m,
+                m.?manager.orValue('') in ['argocd-controller', 'argocd-application-controller']))
           || (request.dryRun && has(request.options.fieldManager) && request.options.fieldManager == 'argocd-controller')
           && (oldObject.metadata.?annotations[?'kubectl.kubernetes.io/last-applied-configuration'].hasValue()
             || oldObject.metadata.?annotations[?'driftstamp.dev/summary'].hasValue()
@@ -526,7 +716,38 @@ webhooks:
     rules:
       - {apiGroups: [driftstamp.dev], apiVersions: ["*"], resources: [unlocks], operations: [CREATE], scope: "*"}
 ---
-# Source: driftstamp/templates/rbac.yaml
+# Source: driftstamp/templates/policies.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: driftstamp-history
+  labels:
+    app.kubernetes.io/name: driftstamp
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
+    resourceRules:
+      - apiGroups: [driftstamp.dev]
+        apiVersions: ["*"]
+        resources: [manualedits, recentedits, historygaps]
+        operations: [UPDATE]
+        scope: "*"
+  validations:
+    - expression: |-
+        request.userInfo.username == 'system:serviceaccount:driftstamp:driftstamp'
+        ? request.kind.kind == 'HistoryGap' || dyn(object).spec == dyn(oldObject).spec
+        : ['spec', 'status'].all(part, dyn(object)[?part] == dyn(oldObject)[?part])
+          && ['labels', 'annotations', 'ownerReferences'].all(part,
+            dyn(object).metadata[?part] == dyn(oldObject).metadata[?part])
+          && dyn(object).metadata.?finalizers.orValue([]).all(name,
+            name in dyn(oldObject).metadata.?finalizers.orValue([]))
+      message: driftstamp's history can't be changed
+      reason: Forbidden
+---
+# Source: driftstamp/templates/policies.yaml
 # RBAC can't limit a patch to annotations, and a patch to a workload could mount any Secret.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -555,7 +776,18 @@ spec:
       message: driftstamp may change only labels and annotations
       reason: Forbidden
 ---
-# Source: driftstamp/templates/rbac.yaml
+# Source: driftstamp/templates/policies.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: driftstamp-history
+  labels:
+    app.kubernetes.io/name: driftstamp
+spec:
+  policyName: driftstamp-history
+  validationActions: [Deny]
+---
+# Source: driftstamp/templates/policies.yaml
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
@@ -574,6 +806,72 @@ metadata:
   labels:
     app.kubernetes.io/name: driftstamp
 webhooks:
+  # A delete can't be stamped. Here it is seen only once the admission policies have let it pass.
+  -
+    name: record.driftstamp.dev
+    admissionReviewVersions: [v1]
+    sideEffects: NoneOnDryRun
+    clientConfig:
+      service: {namespace: driftstamp, name: driftstamp, port: 8443, path: /mutate}
+    failurePolicy: Ignore
+    timeoutSeconds: 2
+    rules:
+      - apiGroups: ["*"]
+        apiVersions: ["*"]
+        resources: ["*"]
+        operations: ["DELETE"]
+        scope: "*"
+    namespaceSelector:
+      matchExpressions:
+        - {key: kubernetes.io/metadata.name, operator: NotIn, values: [driftstamp]}
+        - {key: driftstamp.dev/mode, operator: NotIn, values: ["off"]}
+    matchConditions:
+      - name: manual-or-drifted
+        expression: |-
+          (oldObject.metadata.?labels[?'driftstamp.dev/drifted'].hasValue()
+            && oldObject.metadata.?annotations[?'driftstamp.dev/record'].orValue('').contains(oldObject.metadata.uid))
+          || (request.?subResource.orValue('') == 'scale'
+          || (oldObject.metadata.?annotations[?'argocd.argoproj.io/tracking-id'].hasValue()
+            ? oldObject.metadata.annotations['argocd.argoproj.io/tracking-id'].endsWith('/' + oldObject.metadata.name)
+              && oldObject.metadata.annotations['argocd.argoproj.io/tracking-id'].contains('/' + request.kind.kind + ':')
+            : has(oldObject.metadata.labels) && oldObject.metadata.?managedFields.orValue([]).exists(m,
+                m.?manager.orValue('') in ['argocd-controller', 'argocd-application-controller']))
+          || (oldObject.metadata.?labels[?'driftstamp.dev/drifted'].hasValue()
+            && oldObject.metadata.?annotations[?'driftstamp.dev/record'].orValue('').contains(oldObject.metadata.uid)))
+          && (
+          request.userInfo.username.matches("^(?:system:serviceaccount:.*:.*argocd-application-controller|system:serviceaccount:kube-system:argocd-manager)$") ? (has(request.options.fieldManager) ? request.options.fieldManager.matches("^(?:argocd-server)$")
+            : object != null && object.metadata.?managedFields.orValue([]).exists(m,
+                m.?manager.orValue('').matches("^(?:argocd-server)$")
+                && !oldObject.metadata.?managedFields.orValue([]).exists(o, o.?manager == m.?manager && o.?time == m.?time))) :
+          request.userInfo.username.matches("^(?:system:serviceaccount:.*:.*argocd-server)$") ? !(request.dryRun && has(request.options.fieldManager) && request.options.fieldManager == 'argocd-controller') :
+          request.userInfo.username.matches("^(?:system:admin|system:anonymous|kube:admin|kubernetes-admin|kubernetes-super-admin|masterclient|clusterAdmin|clusterUser|system:serviceaccount:kubernetes-dashboard:.*|system:serviceaccount:.*:kubernetes-dashboard.*|system:serviceaccount:.*:headlamp.*|system:serviceaccount:.*:skooner.*|system:serviceaccount:portainer:.*)$") ? true :
+          request.userInfo.username.matches("^(?:aksService|hcpService|eks:.*|.*@container-engine-robot\\.iam\\.gserviceaccount\\.com|cluster-autoscaler|vpa-.*|cloud-controller-manager|k3s-cloud-controller-manager|rke2-cloud-controller-manager)$") || request.userInfo.?groups.orValue([]).exists(g, g.matches("^(?:system:nodes)$")) ? false :
+          request.userInfo.username.startsWith('system:serviceaccount:') ?
+            (false
+            || (has(request.options.fieldManager) ? request.options.fieldManager.matches("^(?:argocd-server|Mozilla|k9s|headlamp.*|dashboard.*|kubectl.*|oc|helm|Terraform|terraform-provider-.*|pulumi-.*)$")
+            : object != null && object.metadata.?managedFields.orValue([]).exists(m,
+                m.?manager.orValue('').matches("^(?:argocd-server|Mozilla|k9s|headlamp.*|dashboard.*|kubectl.*|oc|helm|Terraform|terraform-provider-.*|pulumi-.*)$")
+                && !oldObject.metadata.?managedFields.orValue([]).exists(o, o.?manager == m.?manager && o.?time == m.?time)))
+            && !false) :
+          !request.userInfo.username.startsWith('system:'))
+  # An entry must not go without a trace. With the install namespace, the trace would go too.
+  -
+    name: erase.driftstamp.dev
+    admissionReviewVersions: [v1]
+    sideEffects: NoneOnDryRun
+    clientConfig:
+      service: {namespace: driftstamp, name: driftstamp, port: 8443, path: /validate}
+    failurePolicy: Fail
+    timeoutSeconds: 5
+    rules:
+      - {apiGroups: [driftstamp.dev], apiVersions: ["*"], resources: [manualedits], operations: [DELETE], scope: "*"}
+    namespaceSelector:
+      matchLabels: {kubernetes.io/metadata.name: driftstamp}
+    matchConditions:
+      - name: not-the-server
+        expression: |-
+          !(request.userInfo.username in ['system:serviceaccount:driftstamp:driftstamp',
+            'system:serviceaccount:kube-system:namespace-controller'])
   -
     name: block.driftstamp.dev
     admissionReviewVersions: [v1]

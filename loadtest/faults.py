@@ -19,10 +19,11 @@ from tests.sandbox.objects import changes, config_map
 from tests.sandbox.processes import free_port, wait
 from tests.sandbox.sandbox import sandbox
 from tests.sandbox.tools import progress
+from webhook.history.follow_up import LOST_SECONDS
 
 WRITERS, EDITS_PER_OBJECT, EDITS_A_SECOND = 4, 10, 80
 SHORT_LIVES = {"caLifetime": "15s", "leafLifetime": "6s", "overlap": "2s"}
-# Under these, nothing may go unstamped or unrecorded.
+# Under these, nothing may go unstamped or need recovery.
 GRACEFUL = ("rolling restart", "CA rotation")
 
 
@@ -35,7 +36,7 @@ class Fleet:
 
     def _start(self, **settings):
         port = free_port()
-        settings |= {"shutdownDelay": "5s", "history": {"maxCount": 100_000}}
+        settings |= {"shutdownDelay": "5s", "history": {"sweepInterval": "20s"}}
         replica = self._box.driftstamp.spawn(f"replica{port}", "127.0.0.1", port, **settings).wait_until_ready()
         self._balancer.add(replica)
         return replica
@@ -128,7 +129,7 @@ class Phase:
         def pairs(items):
             return [(item["target"]["name"], change["path"]) for item in items for change in item["changes"]]
 
-        stored = pairs(self._box.driftstamp.history(self._app, action="Edit"))
+        stored = pairs(entries := self._box.driftstamp.history(self._app, action="Edit"))
         scanned = pairs(
             json.loads(self._box.driftstamp.command("scan", "-n", self._app, "--kind=cm", "-ojson").stdout)["items"]
         )
@@ -139,6 +140,7 @@ class Phase:
             "Bypasses": self.counts["bypasses"],
             "Unstamped": len(made - stamped),
             "Unstamped that scan missed": len(made - stamped - set(scanned)),
+            "History recovered": sum("recovered" in entry.get("note", "") for entry in entries),
             "History lost": len(stamped - set(stored)),
             "History doubled": len(stored) - len(set(stored)),
         }
@@ -170,12 +172,15 @@ def main():
             phase.run(fault, strict)
             fleet.drain()
             results[name] = phase.tally()
+            if results[name]["History lost"] and name not in GRACEFUL:
+                time.sleep(LOST_SECONDS + 25)  # for a sweep to recover it
+                results[name] = phase.tally()
     table("Faults", ["Fault", *results["kill -9"]], [[name, *row.values()] for name, row in results.items()])
-    always = ("Failed writes", "Bypasses", "Unstamped that scan missed", "History doubled")
+    always = ("Failed writes", "Bypasses", "Unstamped that scan missed", "History lost", "History doubled")
     missed = [
         f"{name}: {column}"
         for name, row in results.items()
-        for column in always + ("Unstamped", "History lost") * (name in GRACEFUL)
+        for column in always + ("Unstamped", "History recovered") * (name in GRACEFUL)
         if row[column]
     ]
     sys.exit(f"Goals missed: {missed}" if missed else 0)

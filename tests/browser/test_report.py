@@ -11,6 +11,8 @@ from tests.sandbox.api import run
 from tests.sandbox.tools import progress
 from webhook.cli.commands.report import render
 from webhook.cli.drifted import Drifted
+from webhook.cli.entries import Stored
+from webhook.model.ends import End, Status
 from webhook.model.entry import Entry, Target
 from webhook.model.record import Change
 from webhook.model.times import timestamp
@@ -58,7 +60,10 @@ def rows(count, text="web"):
             f"spec.{text}", "replace", "old", {text: text}, user, "kubectl-edit", time, held=text * (number % 2)
         )
         items.append(Drifted(target, app, [change]))
-        entries.append(("name", Entry("Edit", time, user, target, app=app, changes=[change], reason=text)))
+        entry = Entry("Edit", time, user, target, app=app, changes=[change], reason=text)
+        entries.append(
+            Stored("name", entry, Status("reverted", (End("reverted", time, text, text, text, changes=(0,)),)))
+        )
     return items, entries[::-1]
 
 
@@ -86,3 +91,5 @@ def test_five_thousand_rows(show):
     last = page.locator(".entry").last
     last.locator("summary").click()
     assert last.locator(".old").inner_text() == '- "old"'
+    assert last.locator("summary .end").inner_text() == "reverted"
+    assert last.locator(".field .end").inner_text().endswith("by web (revision web): web")

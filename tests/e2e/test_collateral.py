@@ -215,3 +215,15 @@ def test_a_held_field_is_kept_from_the_manager_that_the_application_migrates(new
     app.sync()
     app.sync()
     assert (app["keys"]["data"]["token"], reasons(app["keys"])) == ("YQ==", ["sensitive"])
+
+
+@pytest.mark.parametrize("sync_mode", ["client", "server", "replace"])
+def test_a_self_heal_that_is_repeated_from_a_stale_cache_resets_nothing(team_app, admin, operator, sync_mode):
+    app = team_app(sync_mode, automated=HEAL, ignoreDifferences=[REPLICAS]).deploy(deployment("web", replicas=1))
+    operator.patch(app.git["web"], {"spec": {"replicas": 7}}, subresource="/scale")
+    healing = {"revision": app.revision, "resources": [{"group": "apps", "kind": "Deployment", "name": "web"}]}
+    healing["syncOptions"] = app.manifest["spec"]["syncPolicy"]["syncOptions"]
+    admin.patch(app.manifest, {"operation": {"initiatedBy": {"automated": True}, "sync": healing}})
+    assert not app.settle()
+    assert app.last_sync()["operation"]["sync"]["resources"] == healing["resources"]
+    assert (app["web"]["spec"]["replicas"], is_clean(app["web"])) == (7, True)

@@ -7,6 +7,7 @@ import pty
 import signal
 import subprocess
 import sys
+import time
 
 import pytest
 import yaml
@@ -50,6 +51,8 @@ def test_filters(box, app):
         assert names("-n", app.namespace, "--user", "ALICE@*", "--since", "1h") == ["web"]
         assert names("-n", app.namespace, "--kind", "cm,secrets") == ["settings"]
         assert names("-n", app.namespace, "--since", "2099-01-01") == []
+        assert names("-n", app.namespace, "--until", "1h") == []
+        assert names("-n", app.namespace, "--until", time.strftime("%Y-%m-%d")) == ["settings", "web"]
     listed = box.driftstamp.command(
         "-n", app.namespace, "list", "-l", "team=a", "-o", "yaml", "--exit-code", check=False
     )
@@ -173,8 +176,10 @@ def test_values_cannot_steer_the_terminal(box, app):
 
 def test_what_could_not_be_checked_never_passes_as_clean(box, app, admin):
     box.kubernetes.bind("view", {"kind": "User", "name": CAROL}, app.namespace)
-    limited = box.driftstamp.command("list", "-n", app.namespace, user=box.kubernetes.carol, check=False)
-    assert (limited.returncode, "secrets" in limited.stderr, "deployment/web" in limited.stdout) == (2, True, True)
+    for flags, code in (((), 0), (("--exit-code",), 2), (("--kind=deploy,secrets",), 2)):
+        done = box.driftstamp.command("list", "-n", app.namespace, *flags, user=box.kubernetes.carol, check=False)
+        assert (done.returncode, "secrets" in done.stderr, "deployment/web" in done.stdout) == (code, True, True)
+    assert box.driftstamp.command("list", "-n", "default", user=box.kubernetes.carol, check=False).returncode == 2
     assert (
         box.driftstamp.command("scan", "-n", app.namespace, "--kind", "deploy", user=box.kubernetes.carol).stdout == ""
     )

@@ -1,21 +1,25 @@
 """What outlives a revert: ManualEdits, Events, the audit log, the log, notifications and metrics."""
 
 import copy
+import csv
 import gzip
 import json
 import re
 import threading
 import time
+from functools import partial
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 import yaml
 
-from tests.e2e.waiting import drained, history
+from tests.e2e.policies import no_deletes
+from tests.e2e.waiting import drained, history, reviews
 from tests.sandbox.api import Refused, reference, run
 from tests.sandbox.kubernetes import ALICE, BOB
 from tests.sandbox.objects import (
     CONTAINER,
+    annotated,
     config_map,
     content,
     deployment,
@@ -26,6 +30,7 @@ from tests.sandbox.objects import (
     widget,
     with_env,
 )
+from tests.sandbox.other_webhook import other_webhook
 from tests.sandbox.processes import free_port, wait
 from tests.sandbox.tools import ROOT
 
@@ -208,7 +213,7 @@ def test_notifications_are_retried_and_never_slow_admission(box, new_app, alice,
     (tmp_path / "url").write_text(f"http://127.0.0.1:{server.server_port}/hook\n")
     app = new_app().deploy(config_map("settings"))
     try:
-        reinstall(notify={"urlFile": str(tmp_path / "url")})
+        reinstall(notify={"urlFile": str(tmp_path / "url")}, clusterName="prod")
         alice.acting_as("<!channel>").patch(app.git["settings"], {"data": {"first": "the-value"}})
         wait("the first try", lambda: received)
         alice.patch(app.git["settings"], {"data": {"second": "1"}})
@@ -216,7 +221,9 @@ def test_notifications_are_retried_and_never_slow_admission(box, new_app, alice,
         release.set()
         wait("the retry", lambda: len(received) == 3)
         assert received[0] == received[1]
-        assert received[0]["text"] == f"&lt;!channel&gt; edited configmap/settings in {app.namespace}: data.first"
+        assert (
+            received[0]["text"] == f"[prod] &lt;!channel&gt; edited configmap/settings in {app.namespace}: data.first"
+        )
         reinstall(notify={"urlFile": str(tmp_path / "url"), "format": "json"})
         alice.patch(app.git["settings"], {"data": {"third": "the-value"}})
         wait("plain JSON", lambda: len(received) == 4)
@@ -261,19 +268,101 @@ def test_the_documented_questions(box, new_app, alice, bob):
         assert re.search("DEBUG|bob@example.com|alice@example.com", output), block
 
 
-def test_retention_by_count_and_age(box, new_app, alice, reinstall):
+def test_an_ended_unlock_is_swept_away(new_app, alice, reinstall):
+    window = reference("driftstamp.dev/v1alpha1", "Unlock", "old", new_app().namespace)
+    alice.create(window | {"spec": {"reason": "r", "duration": "1s"}})
+    reinstall(history={"sweepInterval": "0.3s"})
+    wait("the sweep", lambda: not alice.find(window))
+
+
+def test_a_refresh_is_not_stored(box, team_app):
+    app = team_app(parent=True, automated={}).deploy(config_map("settings"))
+    before = reviews(box)
+    box.argocd.call("GET", f"applications/{app.name}", refresh="normal", appNamespace=app.namespace)
+    assert reviews(box) > before
+    drained(box)
+    assert box.driftstamp.history(app.namespace) == events(box, app) == logged(box, app) == []
+
+
+@pytest.mark.parametrize(("refuser", "stored"), [("policy", []), ("webhook", ["Unconfirmed"])])
+def test_a_refused_delete_is_not_confirmed_by_a_later_prune(box, new_app, alice, admin, refuser, stored):
+    app = new_app().deploy(config_map("settings"), config_map("doomed"))
+    doomed = app.git.pop("doomed")
+    refusing = {
+        "policy": partial(no_deletes, admin, ALICE, doomed),
+        "webhook": partial(
+            other_webhook, box, "no", app.namespace, ["configmaps"], lambda _: False,
+            kind="Validating", operation="DELETE",
+        ),
+    }  # fmt: skip
+    with refusing[refuser](), pytest.raises(Refused):
+        alice.delete(doomed)
+    time.sleep(2)
+    app.deploy()
+    assert admin.find(doomed) is None
+    drained(box)
+    assert [entry["outcome"] for entry in box.driftstamp.history(app.namespace)] == stored
+
+
+@pytest.mark.parametrize("binding", [("RoleBinding", "driftstamp"), ("ClusterRoleBinding", "driftstamp-view")], ids=str)
+def test_a_right_that_is_missing_for_a_while_loses_nothing(box, new_app, admin, alice, binding):
     app = new_app().deploy(config_map("settings"))
-    for number in range(4):
-        alice.patch(app.git["settings"], {"data": {"count": str(number)}})
-        history(box, app.namespace, number + 1)
-    expired = alice.create(
-        reference("driftstamp.dev/v1alpha1", "Unlock", "old", app.namespace)
-        | {"spec": {"reason": "r", "duration": "1s"}}
-    )
-    history(box, app.namespace, 5)
-    reinstall(history={"maxCount": 3, "sweepInterval": "0.3s"})
-    wait("the sweep", lambda: len(box.driftstamp.history(outcome="Confirmed")) == 3 and not alice.find(expired))
-    assert [entry["changes"][0]["new"] for entry in box.driftstamp.history(app.namespace, action="Edit")] == ["2", "3"]
-    time.sleep(1)
-    reinstall(history={"maxAge": "1s", "sweepInterval": "0.3s"})
-    wait("the sweep", lambda: not box.driftstamp.history())
+    bound = admin.get(reference("rbac.authorization.k8s.io/v1", *binding, "driftstamp"))
+    admin.patch(bound, {"subjects": None})
+    try:
+        time.sleep(0.3)
+        alice.patch(app.git["settings"], {"data": {"extra": "1"}})
+        time.sleep(3)
+        assert box.driftstamp.history(app.namespace) == []
+    finally:
+        admin.patch(bound, {"subjects": bound["subjects"]})
+    assert [entry["outcome"] for entry in history(box, app.namespace, 1)] == ["Confirmed"]
+
+
+def test_no_entry_can_be_changed_and_a_deletion_leaves_one(box, new_app, admin, alice, bob, reinstall):
+    app = new_app().deploy(config_map("settings"))
+    alice.patch(app.git["settings"], {"data": {"extra": "1"}})
+    (entry,) = history(box, app.namespace, 1)
+    stored = reference("driftstamp.dev/v1alpha1", "ManualEdit", entry["name"], "driftstamp")
+    copied = reference("driftstamp.dev/v1alpha1", "RecentEdit", entry["name"], app.namespace)
+    for user, patch in (
+        (admin, {"spec": {"user": BOB}}),
+        (admin, {"spec": {"changes": [entry["changes"][0] | {"new": "2"}]}}),
+        (admin, {"status": {"end": "undone"}}),
+        (admin, {"metadata": {"labels": {"driftstamp.dev/user": "bob"}}}),
+        (admin, {"metadata": {"ownerReferences": [{"apiVersion": "v1", "kind": "Pod", "name": "a", "uid": "a"}]}}),
+        (box.driftstamp.account, {"spec": {"user": BOB}}),
+    ):
+        for manifest in (stored, copied):
+            with pytest.raises(Refused, match="history can't be changed"):
+                user.patch(manifest, patch)
+
+    box.driftstamp.stop()
+    with pytest.raises(Refused, match="failed calling webhook"):
+        bob.delete(stored)
+    reinstall()
+    bob.delete(stored)
+    (erase,) = history(box, app.namespace, 1, action="Erase")
+    assert (erase["user"], erase["erased"], erase["target"]) == (BOB, entry["name"], entry["target"])
+    assert erase["reason"] == f"Edit by {ALICE} at {entry['time']}"
+    wait("the copy to go", lambda: not admin.find(copied))
+
+
+def test_the_reason_and_the_cluster_are_everywhere(box, new_app, alice, reinstall):
+    app = new_app().deploy(config_map("settings"))
+    replica = reinstall(clusterName="prod-eu")
+    cause = annotated({"kubernetes.io/change-cause": '=HYPERLINK("ticket 7")'})
+    alice.patch(app.git["settings"], cause | {"data": {"first": "é,\n1"}})
+    alice.patch(app.git["settings"], {"data": {"second": "1"}})
+    entries = history(box, app.namespace, 2)
+    assert [(entry["cluster"], entry.get("reason")) for entry in entries] == [
+        ("prod-eu", '=HYPERLINK("ticket 7")'),
+        ("prod-eu", None),
+    ]
+    drained(box)
+    assert {line["cluster"] for line in replica.log()[-3:]} == {"prod-eu"}
+    table = box.driftstamp.command("history", "-n", app.namespace, "-ocsv").stdout
+    row = next(csv.DictReader(table.splitlines()))
+    assert [row[name] for name in ("cluster", "reason", "change", "path", "new", "end")] == [
+        "prod-eu", '\'=HYPERLINK("ticket 7")', "added", "data.first", '"é,\\n1"', "live",
+    ]  # fmt: skip

@@ -191,9 +191,10 @@ def test_the_api_servers_client_certificate_can_be_required(box, new_app, alice,
     assert (
         replica.request("POST", "/mutate", json=review_of(app["settings"], app["settings"] | EXTRA)).status_code == 403
     )
-    with pytest.raises(Refused, match="refuses manual edits"):
-        alice.patch(app.git["settings"], EXTRA)
-    assert history(box, app.namespace, 1, action="Denial")[0]["outcome"] == "Confirmed"
+    for data in ({"a": "1"}, {"a": "2"}, {"b": "1"}):
+        with pytest.raises(Refused, match="refuses manual edits"):
+            alice.patch(app.git["settings"], {"data": data})
+    assert [entry["outcome"] for entry in history(box, app.namespace, 3, action="Denial")] == ["Confirmed"] * 3
 
 
 def test_shutdown_answers_until_the_delay_is_over(box, new_app, alice, reinstall):

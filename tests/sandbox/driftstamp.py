@@ -132,10 +132,12 @@ class Driftstamp:
         return base64.b64decode(self._admin.get(SECRET)["data"]["ca.crt"])
 
     def history(self, namespace=None, **labels):
+        """Each entry's spec and status as one, oldest first."""
         labels |= {"namespace": namespace} if namespace else {}
         selector = ",".join(f"driftstamp.dev/{name}={value}" for name, value in labels.items())
         items = self._admin.list("driftstamp.dev/v1alpha1", "ManualEdit", "driftstamp", labelSelector=selector)
-        return [item["spec"] for item in sorted(items, key=lambda item: int(item["metadata"]["resourceVersion"]))]
+        entries = [item["spec"] | item.get("status", {}) | {"name": item["metadata"]["name"]} for item in items]
+        return sorted(entries, key=lambda entry: (entry["time"], entry.get("microsecond", 0)))
 
     def environment(self, user):
         programs = [str(Path(path).parent) for path in (COMMAND, program("kubectl"), program("jq"), program("helm"))]

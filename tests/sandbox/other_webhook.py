@@ -1,4 +1,4 @@
-"""Another mutating webhook in the same cluster."""
+"""Another webhook in the same cluster."""
 
 import base64
 import json
@@ -12,7 +12,7 @@ from tests.sandbox.api import reference
 
 
 @contextmanager
-def registered(box, name, url, namespace, resources):
+def registered(box, name, url, namespace, resources, kind="Mutating", operation="UPDATE"):
     """The API server calls webhook configurations in the order of their names."""
     hook = {
         "name": "other.example.com",
@@ -20,9 +20,9 @@ def registered(box, name, url, namespace, resources):
         "sideEffects": "None",
         "clientConfig": {"url": url, "caBundle": base64.b64encode(box.kubernetes.ca_file.read_bytes()).decode()},
         "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": namespace} if namespace else {}},
-        "rules": [{"apiGroups": ["*"], "apiVersions": ["*"], "resources": resources, "operations": ["UPDATE"]}],
+        "rules": [{"apiGroups": ["*"], "apiVersions": ["*"], "resources": resources, "operations": [operation]}],
     }
-    manifest = reference("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", name)
+    manifest = reference("admissionregistration.k8s.io/v1", f"{kind}WebhookConfiguration", name)
     box.kubernetes.admin.create(manifest | {"webhooks": [hook]})
     time.sleep(0.5)
     try:
@@ -32,19 +32,17 @@ def registered(box, name, url, namespace, resources):
 
 
 @contextmanager
-def other_webhook(box, name, namespace, resources, mutate):
-    """`mutate` gets each review's body and returns a JSON patch."""
+def other_webhook(box, name, namespace, resources, mutate, **registration):
+    """`mutate` gets each review's body and returns a JSON patch, or for a validating webhook whether it allows it."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             body = self.rfile.read(int(self.headers["Content-Length"]))
-            patch = base64.b64encode(json.dumps(mutate(body) or []).encode()).decode()
-            response = {
-                "uid": json.loads(body)["request"]["uid"],
-                "allowed": True,
-                "patchType": "JSONPatch",
-                "patch": patch,
-            }
+            result = mutate(body)
+            response = {"uid": json.loads(body)["request"]["uid"], "allowed": result is not False}
+            if not isinstance(result, bool):
+                patch = base64.b64encode(json.dumps(result or []).encode()).decode()
+                response |= {"patchType": "JSONPatch", "patch": patch}
             answer = json.dumps({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response})
             self.send_response(200)
             self.send_header("Content-Type", "application/json")
@@ -61,7 +59,7 @@ def other_webhook(box, name, namespace, resources, mutate):
     server.socket = context.wrap_socket(server.socket, server_side=True)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     try:
-        with registered(box, name, f"https://127.0.0.1:{server.server_port}/", namespace, resources):
+        with registered(box, name, f"https://127.0.0.1:{server.server_port}/", namespace, resources, **registration):
             yield
     finally:
         server.shutdown()

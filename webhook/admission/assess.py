@@ -4,9 +4,11 @@ from dataclasses import dataclass, field
 
 from webhook.context.write import Write
 from webhook.drift.edits import after_edit
+from webhook.drift.endings import endings
 from webhook.drift.live import Drift
 from webhook.drift.machines import after_machine
 from webhook.fate.decide import decide
+from webhook.model.ends import Ending
 from webhook.model.entry import Action, Entry, Target
 from webhook.model.holds import Hold, Reason
 from webhook.model.record import Change
@@ -44,8 +46,13 @@ class Assessment:
             changes=changes,
             blockable=self.is_blockable,
             shared=write.actor.is_shared,
-            reason=reason or (write.unlock.spec.reason if write.unlock else ""),
+            reason=reason or write.reason,
         )
+
+    def endings(self) -> list[Ending]:
+        if self.is_denied or not self.write.obj.record:
+            return []
+        return endings(self.write, self.drift, self.write.reason)
 
     def history(self) -> Entry | None:
         """Return the write's history entry. One that block mode is about to deny enters as the denial instead."""

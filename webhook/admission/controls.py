@@ -1,4 +1,4 @@
-"""Writes that loosen or tighten driftstamp itself: a namespace's mode, an unlock, a lock."""
+"""Writes that loosen or tighten driftstamp itself: a namespace's mode, an unlock, a lock, a deleted entry."""
 
 import msgspec
 
@@ -22,6 +22,20 @@ _MODE_PATH = fields("metadata", "labels", names.MODE_LABEL)
 
 def is_unlock(review: Review) -> bool:
     return review.new.kind == "Unlock" and review.new.group == names.GROUP
+
+
+def is_erasure(review: Review) -> bool:
+    return review.operation == "DELETE" and review.old.kind == "ManualEdit" and review.old.group == names.GROUP
+
+
+def note_erasure(review: Review, policy: Policy, now: float) -> Verdict:
+    """Put the deletion of an entry into the history, under the object that the entry was about."""
+    erased = msgspec.convert(review.old.content.root["spec"] | {"changes": []}, Entry)
+    entry = _entry("Erase", review, policy, now, [], f"{erased.action} by {erased.author} at {erased.time}")
+    if entry is None or review.user == policy.own_user:
+        return Verdict()
+    about = msgspec.structs.replace(entry, target=erased.target, app=erased.app, erased=review.old.meta.name)
+    return Verdict("recorded", entry=about)
 
 
 def sign_unlock(review: Review, policy: Policy, now: float) -> Verdict:

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from webhook.admission import explanation, messages
-from webhook.admission.requests import Request, carry_out
+from webhook.admission.requests import Request, carry_out, refusal
 from webhook.argo import forecast
 from webhook.context.facts import Facts
 from webhook.context.policy import Policy
@@ -20,6 +20,8 @@ class Plan(Struct, omit_defaults=True):
     app: str = ""
     # Why there is no Application.
     untracked: str = ""
+    # Why the caller may not ask for it.
+    refusal: str = ""
     changes: list[Change] = []
     # How many more changes there are than fit into the answer.
     unlisted: int = 0
@@ -56,7 +58,9 @@ def answer(
     request: Request, review: Review, policy: Policy, facts: Facts, now: float
 ) -> Plan | explanation.Explanation:
     if request.action != "explain":
-        return plan(request, identify(review, policy, facts, now), policy)
+        write = identify(review, policy, facts, now)
+        why_not = "" if isinstance(write, str) else refusal(request, write)
+        return Plan(refusal=why_not) if why_not else plan(request, write, policy)
     user = request.user or UserInfo(review.user, review.groups)
     edit = explanation.sample_edit(review.old, review.request.resource.resource, user, request.manager)
     return explanation.explain(edit, policy, facts, now)

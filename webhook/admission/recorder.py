@@ -5,11 +5,13 @@ from dataclasses import replace
 
 from webhook.admission import controls, diff_repair, messages, previews, reapply, requests, scale, shaping
 from webhook.admission.assess import Assessment, assess
+from webhook.admission.guard import denied
 from webhook.admission.verdict import Verdict
 from webhook.context.facts import Facts
 from webhook.context.policy import Policy
 from webhook.context.tracked import track
 from webhook.context.write import Write, identify
+from webhook.drift.endings import endings
 from webhook.handover.amend import amended
 from webhook.handover.patch import Patch, erase, set_keys
 from webhook.handover.stamp import stamp
@@ -37,7 +39,7 @@ def record(review: Review, policy: Policy, facts: Facts, now: float) -> Verdict:
         return Verdict()
     if review.operation == "DELETE":
         result = assess(write)
-        return Verdict("recorded" if result.deletes else "allowed", entry=result.history())
+        return _with_history(result, "recorded" if result.deletes else "allowed", [], [])
     if requests.is_request(review):
         return _request(write, policy)
     amendments = reapply.for_apply(write) if write.actor.is_manual else shaping.for_sync(write)
@@ -61,14 +63,20 @@ def _stamped(result: Assessment, facts: Facts) -> Verdict:
     if result.edit and label is not None and label not in MODES:
         warnings.append(messages.mistyped_mode(write.obj.namespace, label, write.mode))
     if not write.obj.settings.is_stamped:
-        return Verdict(patch=erase(write.obj.new), warnings=warnings, entry=result.history())
+        return _with_history(result, "allowed", erase(write.obj.new), warnings)
     # A write that is about to be denied still gets a record: the namespace may just have left block mode.
     patch, record, _ = stamp(write, result.drift)
     if write.actor.is_manual and not result.is_denied:
         warnings = messages.about_edit(result) + warnings
     if result.is_blockable:
-        return Verdict("stamped", patch, warnings, entry=result.history(), record=record)
-    return Verdict("updated" if patch else "allowed", patch, warnings, entry=result.history())
+        return _with_history(result, "stamped", patch, warnings, record)
+    return _with_history(result, "updated" if patch else "allowed", patch, warnings)
+
+
+def _with_history(
+    result: Assessment, decision: str, patch: Patch, warnings: list[str], record: str | None = None
+) -> Verdict:
+    return Verdict(decision, patch, warnings, entry=result.history(), record=record, endings=result.endings())
 
 
 def _diff(write: Write, policy: Policy) -> Verdict:
@@ -90,14 +98,16 @@ def _scale(review: Review, policy: Policy, facts: Facts, now: float) -> Verdict:
 def _request(write: Write, policy: Policy) -> Verdict:
     try:
         request = requests.read_request(write.review, policy)
+        if refusal := requests.refusal(request, write):
+            return denied(Assessment(write), refusal, request.action)
         outcome = requests.carry_out(request, write, policy)
     except InputError as error:
         return Verdict("updated", stamp(write, assess(write).drift).patch, [messages.warning(str(error))])
     patch, record, _ = stamp(write, outcome.drift)
     if request.action == "scale" or write.review.dry_run or not (outcome.changes or outcome.drift.released):
         return Verdict("updated", patch)
-    entry = Assessment(write).entry("Accept" if request.action == "accept" else "Surface", outcome.changes)
-    return Verdict("updated", patch, entry=entry, record=record)
+    entry = Assessment(write).entry("Accept" if request.action == "accept" else "Surface", outcome.changes, request.why)
+    return Verdict("updated", patch, entry=entry, record=record, endings=endings(write, outcome.drift, request.why))
 
 
 def _preview(review: Review, policy: Policy, facts: Facts, now: float) -> Patch:

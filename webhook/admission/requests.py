@@ -8,8 +8,9 @@ from msgspec import Struct
 
 from webhook.admission.assess import with_fates
 from webhook.context.policy import Policy
-from webhook.context.write import Write
+from webhook.context.write import LONGEST_REASON, Write
 from webhook.drift import findings
+from webhook.drift.accepted import acceptor
 from webhook.drift.live import Drift, Origin, live_drift
 from webhook.fate.decide import decide
 from webhook.fields import paths
@@ -18,9 +19,7 @@ from webhook.model import names
 from webhook.model.errors import InputError
 from webhook.model.record import Change
 from webhook.model.review import Review, UserInfo
-from webhook.model.text import clip, printable
-
-_LONGEST_MANAGER = 100  # the API server allows 128 bytes
+from webhook.model.text import clip
 
 
 class Request(Struct, omit_defaults=True, frozen=True):
@@ -28,11 +27,16 @@ class Request(Struct, omit_defaults=True, frozen=True):
     # None means all that the action applies to.
     paths: list[str] | None = None
     scale: Change | None = None
+    reason: str = ""
     # Asks only for an answer, in a dry run.
     preview: bool = False
     # Whose edit `explain` is about, if not the caller's.
     user: UserInfo | None = None
     manager: str = ""
+
+    @property
+    def why(self) -> str:
+        return clip(self.reason.strip(), LONGEST_REASON)
 
 
 class Outcome(NamedTuple):
@@ -61,6 +65,13 @@ def read_request(review: Review, policy: Policy) -> Request:
     return request
 
 
+def refusal(request: Request, write: Write) -> str:
+    """Return why the user may not make this request here, if they may not."""
+    if request.action != "accept" or request.paths == [] or write.mode != "block" or write.review.may_unlock:
+        return ""
+    return f"namespace {write.obj.namespace} is in block mode, where accept takes the role driftstamp-unlock"
+
+
 def carry_out(request: Request, write: Write, policy: Policy) -> Outcome:
     drift = live_drift(write.obj.old, write.obj.record)
     if request.action == "cleanup":
@@ -73,7 +84,7 @@ def carry_out(request: Request, write: Write, policy: Policy) -> Outcome:
     wanted = _region(request.paths)
     chosen = [change for change in drift.changes + unrecorded if wanted.covers(change.steps)]
     if request.action == "accept":
-        return Outcome(decide(write, _accepted(write, drift, chosen, is_all=request.paths is None)), chosen)
+        return Outcome(decide(write, _accepted(request, write, drift, chosen)), chosen)
     tools = {entry.tool for entry in findings.suspects(write.obj.new, policy)} | {change.manager for change in chosen}
     drift = decide(write, replace(_surfaced(drift, chosen), released=found.co_owned, tools=tuple(tools)))
     return Outcome(
@@ -107,14 +118,12 @@ def _surfaced(drift: Drift, chosen: list[Change]) -> Drift:
     return replace(drift, changes=list((changes | surfaced).values()), origins=dict.fromkeys(surfaced, Origin.SURFACED))
 
 
-def _accepted(write: Write, drift: Drift, chosen: list[Change], *, is_all: bool) -> Drift:
-    # The name of the new owner says who decided, and keeps the field out of later scans.
-    user = printable(write.review.user).encode("ascii", "backslashreplace").decode()
-    owner, accepted = clip(f"accepted by {user}", _LONGEST_MANAGER), {change.path for change in chosen}
+def _accepted(request: Request, write: Write, drift: Drift, chosen: list[Change]) -> Drift:
+    owner, accepted = acceptor(write.review.user, request.why), {change.path for change in chosen}
     return replace(
         drift,
         changes=[change for change in drift.changes if change.path not in accepted],
-        dropped=None if is_all else drift.dropped,
+        dropped=None if request.paths is None else drift.dropped,
         kept=[(change, owner) for change in chosen],
         tools=tuple({change.manager for change in chosen}),
     )

@@ -20,7 +20,9 @@ from webhook.model.record import Change
 def for_sync(write: Write) -> Amendments:
     """Return the values that a sync, or the dry run of a diff, must leave on the object."""
     obj = write.obj
-    if not (obj.record and obj.record.marked and is_sync(write)):
+    if not (obj.record and obj.record.marked):
+        return _unseen_by_diff(write, []) if _may_be_repeat(write) else {}
+    if not is_sync(write):
         return {}
     drift = live_drift(obj.old, obj.record)
     handed = [change for change in drift.changes if not change.held and change.needs_removal]
@@ -30,6 +32,13 @@ def for_sync(write: Write) -> Amendments:
     if drift.marked and not write.review.dry_run and _is_due_to_marker(write):
         amendments |= _unseen_by_diff(write, handed)
     return amendments
+
+
+def _may_be_repeat(write: Write) -> bool:
+    """Tell whether this is self-heal. From a stale cache, it can sync an object again once the marker is gone."""
+    last = write.obj.app.last_sync if write.obj.app else None
+    is_healing = bool(last and last.is_partial and not last.is_manual)
+    return is_healing and write.actor.role == "argocd" and write.mode != "audit" and not write.review.dry_run
 
 
 def _backed_out(write: Write, handed: list[Change]) -> dict[Path, Any]:

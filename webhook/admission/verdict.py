@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from webhook.handover.patch import Patch
+from webhook.model.ends import Ending
 from webhook.model.entry import Entry
 from webhook.model.review import Review
 
@@ -19,3 +20,12 @@ class Verdict:
     record: str | None = None
     # A scale, to be judged again on its parent once it has committed.
     scale: Review | None = None
+    # The recorded changes that the write ends.
+    endings: list[Ending] = field(default_factory=list)
+    # For a denial, a digest that is the same for each retry.
+    attempt: str = ""
+
+    @property
+    def has_sequel(self) -> bool:
+        """Whether the history has anything to do."""
+        return bool(self.entry or self.scale or self.endings)

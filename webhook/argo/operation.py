@@ -104,7 +104,12 @@ class LastSync(Struct, frozen=True, gc=False):
     # Git's revision or the source has changed since, so that going OutOfSync starts a full automated sync.
     is_behind: bool = True
     phase: str = ""
+    # The commit that is being synced, or was last. With several sources there is one for each.
+    revision: str = ""
     is_manual: bool = False
+    # It names its objects, as self-heal does.
+    is_partial: bool = False
+    started: float = 0
     finished: float = 0
     heal_attempts: int = 0
     # A later, partial sync takes its place in the status, so this is remembered. None if none was seen.
@@ -134,7 +139,10 @@ def read_last_sync(status: Status, requested: Operation | None, earlier: LastSyn
     return LastSync(
         is_behind=status.operationState is None or _is_behind(status.sync, state),
         phase="Running" if requested else sys.intern(state.phase),
+        revision=_revision(status, requested, state),
         is_manual=not (requested or state.operation).initiatedBy.get("automated"),
+        is_partial=bool((requested or state.operation).sync.resources),
+        started=seconds_at(state.startedAt) if state.startedAt else 0,
         finished=seconds_at(state.finishedAt) if state.finishedAt else 0,
         heal_attempts=state.operation.sync.autoHealAttemptsCount,
         full=_full_sync(status, results) if is_news and _is_full(state, results) else earlier.full,
@@ -142,6 +150,15 @@ def read_last_sync(status: Status, requested: Operation | None, earlier: LastSyn
         cannot_compare=any(each.type in ("ComparisonError", "InvalidSpecError") for each in status.conditions or ()),
         attempt=attempt,
     )
+
+
+def _revision(status: Status, requested: Operation | None, state: _State) -> str:
+    # A request may name a branch or nothing. Until it has started, the result is the last sync's.
+    is_waiting = requested is not None and state.phase != "Running"
+    for found in (None if is_waiting else state.syncResult, requested.sync if requested else None, status.sync):
+        if found and (revision := ",".join(found.revisions or ()) or found.revision):
+            return revision
+    return ""
 
 
 def _is_behind(now: _Comparison, state: _State) -> bool:

@@ -1,21 +1,28 @@
 """An object with drift, and the ways to print it."""
 
 import time
-from typing import Any
+from typing import NamedTuple
 
 from msgspec import Struct, field
 
 from webhook.cli import terminal
 from webhook.cli.filters import Filters
 from webhook.cli.session import Session
-from webhook.fields.document import ABSENT
+from webhook.cli.values import print_sides, value_text
 from webhook.model.entry import Target
-from webhook.model.record import Change, encode
+from webhook.model.record import Change
 from webhook.model.text import clip
 from webhook.model.times import age, seconds_at
 
-_LONGEST_VALUE = 2000
-_OMITTED = {"sensitive": "(sensitive)", "size": "(too large to keep)"}
+
+class View(NamedTuple):
+    columns: tuple[str, ...]
+    wide_columns: tuple[str, ...]
+
+
+LIVE = View(("USER", "STATE", "AGE", "CHANGE", "FIELD"), ("MANAGER", "OLD", "NEW", "HELD"))
+BY_TOOL = View(("MANAGER", "AGE", "FIELD"), ("VALUE",))
+ACCEPTED = View(("ACCEPTED BY", "WHEN", "FIELD", "REASON"), ("VALUE",))
 
 
 class Drifted(Struct, omit_defaults=True):
@@ -35,18 +42,6 @@ class Drifted(Struct, omit_defaults=True):
         return item if filters.takes_app(self.app) and (item.changes or item.co_owned or item.dropped) else None
 
 
-def value_text(change: Change, value: Any, width: int = _LONGEST_VALUE) -> str:
-    if change.omitted:
-        return _OMITTED[change.omitted]
-    return "" if value is ABSENT else clip(encode(value).decode(), width)
-
-
-def sides(change: Change) -> list[tuple[str, str]]:
-    """Return the lines of a change's diff, each with its sign."""
-    old, new = ("-", value_text(change, change.old)), ("+", value_text(change, change.new))
-    return {"add": [new], "remove": [old]}.get(change.op, [old, new])
-
-
 def age_of(stamp: str) -> str:
     return age(time.time() - seconds_at(stamp)) if stamp else ""
 
@@ -56,25 +51,24 @@ def print_diff(item: Drifted) -> None:
     for change in item.changes:
         who = f"{change.user} (a shared identity)" if change.shared else change.user or "an unknown user"
         terminal.line("")
-        terminal.line(change.path, "cyan")
+        terminal.line(f"{change.verb} {change.path}", "cyan")
         terminal.line(f"  by {who} with {change.manager or 'an unknown tool'} at {change.time or 'an unknown time'}")
         if change.earlier:
             terminal.line(f"  earlier edited by {', '.join(change.earlier)}")
         if change.held:
             terminal.line(f"  held: {change.held}", "yellow")
-        for sign, text in sides(change):
-            terminal.line(f"  {sign} {text}", "green" if sign == "+" else "red")
+        print_sides(change)
     if item.dropped:
         terminal.line(f"The record had no room for {item.dropped} more. `driftstamp history` lists them.", "yellow")
 
 
-def print_items(session: Session, items: list[Drifted], nothing: str, *, by_tool: bool = False) -> int:
+def print_items(session: Session, items: list[Drifted], nothing: str, view: View = LIVE) -> int:
     """Print drifted objects in the chosen format, and return the exit code."""
     options = session.options
     items.sort(key=lambda item: (item.target.namespace, item.target.kind, item.target.name))
     has_drift = any(item.changes or item.dropped for item in items)
     if options.output in ("json", "yaml"):
-        terminal.document({"items": items, "unchecked": sorted(session.problems)}, options.output)
+        terminal.document({"items": items, "unchecked": sorted(session.problems + session.skipped)}, options.output)
         return int(options.exit_code and has_drift)
     is_wide = options.output == "wide"
     if has_drift:
@@ -84,20 +78,18 @@ def print_items(session: Session, items: list[Drifted], nothing: str, *, by_tool
             for item in items
             if item.dropped
         ]
-        _print_table(rows, is_wide=is_wide, by_tool=by_tool)
+        _print_table(rows, view, is_wide=is_wide)
     else:
         terminal.note("nothing was found in what could be checked" if session.problems else nothing)
     if co_owned := [(item, change) for item in items for change in item.co_owned]:
         terminal.line("")
         terminal.line("Owned by Argo CD and another manager. These would stay if Git dropped them:", bold=True)
-        _print_table(co_owned, is_wide=is_wide, by_tool=True)
+        _print_table(co_owned, BY_TOOL, is_wide=is_wide)
     return int(options.exit_code and has_drift)
 
 
-def _print_table(rows: list[tuple[Drifted, Change]], *, is_wide: bool, by_tool: bool) -> None:
-    columns = ["NAMESPACE", "OBJECT", "APP", *(["MANAGER"] if by_tool else ["USER", "STATE"]), "AGE", "FIELD"]
-    if is_wide:
-        columns += ["VALUE"] if by_tool else ["MANAGER", "OLD", "NEW", "HELD"]
+def _print_table(rows: list[tuple[Drifted, Change]], view: View, *, is_wide: bool) -> None:
+    columns = ["NAMESPACE", "OBJECT", "APP", *view.columns, *(view.wide_columns if is_wide else ())]
     cells = {
         "NAMESPACE": lambda item, _: item.target.namespace,
         "OBJECT": lambda item, _: str(item.target),
@@ -106,6 +98,10 @@ def _print_table(rows: list[tuple[Drifted, Change]], *, is_wide: bool, by_tool: 
         "STATE": lambda _, change: "held" if change.held else "surfaced",
         "MANAGER": lambda _, change: change.manager,
         "AGE": lambda _, change: age_of(change.time),
+        "CHANGE": lambda _, change: change.verb,
+        "ACCEPTED BY": lambda _, change: change.user,
+        "WHEN": lambda _, change: change.time,
+        "REASON": lambda _, change: change.why,
         "FIELD": lambda _, change: clip(change.path, 120),
         "OLD": lambda _, change: value_text(change, change.old, 40),
         "NEW": lambda _, change: value_text(change, change.new, 40),

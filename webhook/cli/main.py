@@ -74,6 +74,7 @@ def scan(**flags: Any) -> None:
 @cli.command("list")
 @options.listing
 @options.exit_code
+@click.option("--accepted", is_flag=True, help="List the drift that was accepted instead: who, when and why.")
 @options.connection
 def list_drift(**flags: Any) -> None:
     """List the drift that is live now."""
@@ -96,11 +97,12 @@ def show(**flags: Any) -> None:
 
 @cli.command()
 @_optional_target
-@options.listing
+@options.filters
+@options.output("table", "wide", "diff", "json", "yaml", "csv")
 @click.option("--audit-log", type=FILE, help="Read an API server audit log, plain or gzip, not the cluster.")
 @options.connection
 def history(**flags: Any) -> None:
-    """List manual changes, reverted ones too."""
+    """List manual changes, and how each ended."""
     from webhook.cli.commands.history import history
 
     _run(history, flags)
@@ -168,6 +170,7 @@ def surface(**flags: Any) -> None:
 @cli.command()
 @_target
 @click.argument("path", required=False)
+@click.option("--reason", default="", help="Why. It is kept in the history and on the field.")
 @options.namespace
 @click.option("--dry-run", is_flag=True, help="Show what would change, and stop.")
 @options.connection

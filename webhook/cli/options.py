@@ -27,6 +27,7 @@ class Options:
     user: str | None = None
     kind: str | None = None
     since: str | None = None
+    until: str | None = None
     output: str = "table"
     exit_code: bool = False
     yes: bool = False
@@ -51,6 +52,7 @@ context = click.option("--context", help="The kubeconfig context to use.")
 namespace = click.option("-n", "--namespace", help="The namespace; by default the context's.")
 app = click.option("--app", help="Only this Argo CD Application.")
 since = click.option("--since", metavar="WHEN", help="Only changes newer than a duration (2h, 7d) or a date.")
+until = click.option("--until", metavar="WHEN", help="Only changes older than a duration, or up to a date.")
 exit_code = click.option("--exit-code", is_flag=True, help="Exit with 1 if there is drift.")
 
 connection = _together(
@@ -65,7 +67,7 @@ scope = _together(
     click.option("-l", "--selector", help="A label selector."),
     click.option("--kind", help="Only these kinds, such as deploy,cm."),
 )
-filters = _together(scope, app, click.option("--user", help="Only this user; * is a wildcard."), since)
+filters = _together(scope, app, click.option("--user", help="Only this user; * is a wildcard."), since, until)
 listing = _together(filters, output("table", "wide", "json", "yaml"))
 consent = _together(
     click.option("-y", "--yes", is_flag=True, help="Don't ask."),

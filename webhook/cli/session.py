@@ -30,6 +30,8 @@ class Session:
         self.options, self._stack = options, stack
         # What could not be checked or done. Any of it makes the command fail, after it has printed the rest.
         self.problems: list[str] = []
+        # What was left out as a matter of course, such as the kinds that a team's role doesn't cover.
+        self.skipped: list[str] = []
         # What the caller may not read: the settings, and caches by name.
         self.unknown: list[str] = []
         self._cluster: Cluster | None = None
@@ -112,7 +114,7 @@ def run(work: Callable[..., Awaitable[int]], options: Options, arguments: dict[s
         async with AsyncExitStack() as stack:
             session = Session(options, stack)
             code = await work(session, **arguments)
-            for problem in sorted(session.problems):
+            for problem in sorted(session.problems + session.skipped):
                 terminal.note(problem)
             return 2 if session.problems else code
 

@@ -1,5 +1,6 @@
 """All output passes through here, so that nothing from a cluster can steer the terminal."""
 
+import csv
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -13,6 +14,9 @@ from tqdm import tqdm
 
 from webhook.model.errors import InputError
 from webhook.model.text import printable
+
+# The last four are their full-width forms.
+_FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 
 
 def line(text: str, colour: str | None = None, *, bold: bool = False) -> None:
@@ -30,6 +34,15 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     widths[-1] = 0
     click.echo("\n".join("   ".join(map(str.ljust, row, widths)) for row in cells))
+
+
+def spreadsheet(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """Print CSV in UTF-8. A cell that a spreadsheet would run as a formula gets an apostrophe in front."""
+    writer = csv.writer(click.open_file("-", "w", "utf-8"), quoting=csv.QUOTE_ALL)
+    writer.writerow(headings)
+    for row in rows:
+        cells = map(printable, row)
+        writer.writerow(["'" + cell if cell.lstrip().startswith(_FORMULA_STARTS) else cell for cell in cells])
 
 
 def document(value: Any, output: str) -> None:

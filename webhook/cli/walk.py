@@ -32,9 +32,14 @@ async def chosen_kinds(session: Session) -> list[Kind]:
 
 
 async def walk(
-    session: Session, visit: Callable[[Kind, Resource], None], *, label: str = "", metadata_only: bool = False
+    session: Session,
+    visit: Callable[[Kind, Resource], None],
+    *,
+    label: str = "",
+    metadata_only: bool = False,
+    is_strict: bool = False,
 ) -> None:
-    """Visit each object in scope. Kinds that can't be listed are added to the session's problems."""
+    """Visit each object in scope. With `is_strict`, any kind that can't be listed makes the command fail."""
     cluster, namespace, kinds = await session.cluster(), await session.namespace(), await chosen_kinds(session)
     selector = ",".join(filter(None, (label, session.options.selector)))
     turns = asyncio.Semaphore(_AT_ONCE)
@@ -60,4 +65,9 @@ async def walk(
     with terminal.progress("objects") as count:
         await asyncio.gather(*map(list_kind, kinds))
     if forbidden:
-        session.problems.append(f"not checked, since you may not list them: {', '.join(sorted(forbidden))}")
+        # No team's role covers every kind. But a check must not pass, nor a named kind go unread, in silence.
+        options = session.options
+        is_usual = namespace and len(forbidden) < len(kinds) and not (options.kind or options.exit_code or is_strict)
+        (session.skipped if is_usual else session.problems).append(
+            f"not checked, since you may not list them: {', '.join(sorted(forbidden))}"
+        )

@@ -35,6 +35,11 @@ class ApiError(Exception):
     def is_retryable(self) -> bool:
         return self.status in (0, 401, 408, 429) or self.status >= 500
 
+    @property
+    def lacks_namespace(self) -> bool:
+        """Whether an object could not be made because its namespace is gone or going."""
+        return (self.status == 404 and str(self).startswith("namespaces ")) or "being terminated" in str(self)
+
 
 class ListMeta(Struct):
     resource_version: str = field(default="", name="resourceVersion")

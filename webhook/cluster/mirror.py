@@ -48,12 +48,16 @@ class Mirror(Generic[T]):
     parse: Callable[[Raw, T | None], T]
     params: dict[str, str] = field(default_factory=dict)
     on_change: Callable[[], None] = lambda: None
+    # Gets the key of each item that may have changed, and the item or None.
+    on_item: Callable[[str, T | None], None] = lambda key, item: None
     metadata_only: bool = False
     page_size: int = 250
     # An optional cache counts as ready once it has been tried.
     is_optional: bool = False
     items: dict[str, T] = field(default_factory=dict)
     is_ready: bool = False
+    # The items show every write up to this resourceVersion.
+    version: str = ""
     # When the cache was last known to be current.
     confirmed: float = field(default_factory=time.monotonic)
 
@@ -70,9 +74,12 @@ class Mirror(Generic[T]):
         except ApiError as error:
             if error.status != 404:
                 raise
+        changed = [key for key in self.items.keys() | items.keys() if self.items.get(key) != items.get(key)]
         self.items.clear()
         self.items.update(items)
-        self.is_ready, self.confirmed = True, time.monotonic()
+        for key in changed:
+            self.on_item(key, items.get(key))
+        self.is_ready, self.version, self.confirmed = True, version, time.monotonic()
         self.on_change()
         return version
 
@@ -104,7 +111,9 @@ class Mirror(Generic[T]):
                 earlier = self.items.pop(header.key, None)
                 if event.type != "DELETED":
                     self._store(self.items, header.key, event.object, earlier)
+                self.on_item(header.key, self.items.get(header.key))
                 self.on_change()
+            self.version = version
         self.confirmed = time.monotonic()
         await asyncio.sleep(max(0, started + 0.2 - self.confirmed))
         return version

@@ -16,6 +16,7 @@ from webhook.fields.diff import Difference, diff
 from webhook.fields.document import ABSENT, Document, Json
 from webhook.fields.paths import ANY_FIELD, Path, fields, name_of
 from webhook.model import names
+from webhook.model.credentials import holds_credential
 from webhook.model.kinds import MERGE_KEYS
 from webhook.model.ownership import Shape
 from webhook.model.record import Change, Record, stored_record
@@ -69,7 +70,17 @@ class TrackedObject:
 
     def list_keys(self, path: Path) -> tuple[str, ...] | None:
         # A key would put a sensitive value into a path.
-        return None if self.settings.sensitive.covers(path) else self.shape.list_keys(path)
+        if self.settings.sensitive.covers(path) or (keys := self.shape.list_keys(path)) is None:
+            return None
+        if self.is_built_in:
+            return keys
+        lists = [items for version in (self.old, self.new) if type(items := version.content.get(path)) is list]
+        named = [
+            {key: item.get(key) for key in keys} if keys and type(item) is dict else item
+            for items in lists
+            for item in items
+        ]
+        return None if holds_credential(path, named) else keys
 
     def changes_since(self, earlier: Document) -> list[Difference]:
         """Return how the new version differs. A dropped tracking id comes last: it is rarely what a person meant."""
@@ -112,7 +123,8 @@ class TrackedObject:
         if difference.new is ABSENT and (depth := len(self.new.content.outermost_missing(path))) < len(path):
             details["removed_depth"] = depth
         change = Change.of(difference, **details)
-        return change.without_values("sensitive") if self.is_sensitive(difference) else change
+        is_credential = not difference.reordered and holds_credential(path, difference.old, difference.new)
+        return change.without_values("sensitive") if is_credential or self.is_sensitive(difference) else change
 
     def blanked(self, manifest: Json) -> Json:
         """Return a manifest with its sensitive values emptied. Apply reads last-applied only for its keys."""

@@ -10,14 +10,18 @@ from webhook.context.identity import Actor
 from webhook.context.policy import Policy
 from webhook.context.tracked import TrackedObject, as_last_applied, track
 from webhook.context.unlocks import Unlock, open_window
-from webhook.fields.document import Document
-from webhook.fields.paths import Path
+from webhook.fields.diff import Difference
+from webhook.fields.document import ABSENT, Document
+from webhook.fields.paths import Path, fields
 from webhook.fields.sets import FieldSet
 from webhook.model import names
 from webhook.model.review import Review
 from webhook.model.settings import Mode
+from webhook.model.text import clip
 from webhook.model.times import timestamp
 
+_CHANGE_CAUSE = "kubernetes.io/change-cause"
+LONGEST_REASON = 200
 _MIGRATING = Actor("argocd", "a service account applying Argo CD's own manifest, as it does to migrate managers")
 
 
@@ -36,6 +40,18 @@ class Write:
     @cached_property
     def time(self) -> str:
         return timestamp(self.now)
+
+    @property
+    def reason(self) -> str:
+        """Why a person writes: their unlock's reason, or a change-cause that this write sets."""
+        if self.unlock:
+            return self.unlock.spec.reason
+        before, cause = (version.annotations.get(_CHANGE_CAUSE, "") for version in (self.obj.old, self.obj.new))
+        # `--record` puts the command line there, with its values, and a reason goes where no value may.
+        if cause == before or "--record" in cause or not self.actor.is_manual:
+            return ""
+        change = self.obj.change(Difference(names.ANNOTATIONS + fields(_CHANGE_CAUSE), ABSENT, cause))
+        return "" if change.omitted else clip(cause, LONGEST_REASON)
 
     @property
     def is_locked_out(self) -> bool:

@@ -1,5 +1,6 @@
 """Which differences in a person's write count as an edit."""
 
+import re
 from typing import NamedTuple
 
 from webhook.context.defaults import is_default
@@ -9,11 +10,13 @@ from webhook.fields.diff import Difference
 from webhook.fields.document import ABSENT, is_empty
 from webhook.fields.paths import fields, is_within, name_of
 
+_REFRESH = re.compile(r"argocd\.argoproj\.io/.*(refresh|hydrate)")
 _FINALIZERS = fields("metadata", "finalizers")
 
 
 class Counted(NamedTuple):
     edit: list[Difference]
+    # Those that are worth a history entry.
     routine: list[Difference]
     # All that is no edit: routine, ignored, or the API server's doing.
     excused: list[Difference]
@@ -23,6 +26,8 @@ def count(write: Write) -> Counted:
     obj = write.obj
     edit, routine = [], []
     for found in obj.differences:
+        if _is_respelled(obj, found) or _is_refresh(obj, found):
+            continue
         if _is_routine(obj, found):
             routine.append(found)
         elif write.review.is_scale or not _is_servers_doing(obj, found):
@@ -35,7 +40,12 @@ def count(write: Write) -> Counted:
 def _is_routine(obj: TrackedObject, found: Difference) -> bool:
     if found.path[:2] == _FINALIZERS and found.new is ABSENT and obj.old.meta.deletion_timestamp:
         return True
-    return obj.settings.routine.covers(found.path) or _is_respelled(obj, found)
+    return obj.settings.routine.covers(found.path)
+
+
+def _is_refresh(obj: TrackedObject, found: Difference) -> bool:
+    """Recognise a request to compare or hydrate again. Each Git push makes one for each Application."""
+    return bool(_REFRESH.match(name_of(found.path[-1]))) and obj.settings.routine.covers(found.path)
 
 
 def _is_respelled(obj: TrackedObject, found: Difference) -> bool:

@@ -10,7 +10,7 @@ from webhook.drift.live import Drift, Origin, live_drift, still_dropped
 from webhook.fields.diff import Difference
 from webhook.fields.document import ABSENT, Document, clone, is_empty, same
 from webhook.fields.paths import Path, Region
-from webhook.model.record import Change, item_steps
+from webhook.model.record import Change, digest_of, item_steps
 
 _MOST_EARLIER_USERS = 5
 
@@ -26,8 +26,15 @@ def after_edit(write: Write) -> Edit:
     obj, counted = write.obj, count(write)
     before = live_drift(obj.old, obj.record)
     drift = _merged(write, before, counted)
-    changes = [_first_change(write, found) for found in counted.edit] if before.changes else drift.changes
-    return Edit(drift, changes, [_change(write, found) for found in counted.routine])
+    changes = _own_changes(write, counted, drift) if before.changes else drift.changes
+    return Edit(drift, changes, [_change(write, found).but(routine=True) for found in counted.routine])
+
+
+def _own_changes(write: Write, counted: Counted, drift: Drift) -> list[Change]:
+    """Return what this write did to an object that had drift. What leaves no new drift was put back."""
+    fresh = Region(change.steps for change in drift.fresh)
+    changes = [_first_change(write, found) for found in counted.edit]
+    return [change if fresh.touches(change.steps) else change.but(put_back=True) for change in changes]
 
 
 def repeats_key(obj: TrackedObject, change: Change) -> bool:
@@ -48,7 +55,7 @@ def _merged(write: Write, before: Drift, counted: Counted) -> Drift:
     obj = write.obj
     region = Region(found.path for found in obj.differences if before.changes)
     changes = [change for change in before.changes if not region.touches(change.steps)]
-    touched = [change for change in before.changes if region.touches(change.steps)]
+    touched = [_recognised(obj, change) for change in before.changes if region.touches(change.steps)]
     earlier = {(change.steps, change.op == "reorder"): change for change in touched}
     origins, settled = {}, []
     for found in _since_baseline(obj, touched, counted) if touched else counted.edit:
@@ -72,6 +79,13 @@ def _merged(write: Write, before: Drift, counted: Counted) -> Drift:
     return Drift(changes, dropped, before.marked, origins, _staying(obj, counted), settled, tools=write.tools)
 
 
+def _recognised(obj: TrackedObject, change: Change) -> Change:
+    """Return a removal with its value again, if the write brings back the value that the record has a digest of."""
+    value = obj.new.content.get(change.steps)
+    is_back = change.digest and value is not ABSENT and digest_of(obj.old.meta.uid, value) == change.digest
+    return change.but(old=value, omitted="", digest="") if is_back else change
+
+
 def _change(write: Write, found: Difference) -> Change:
     review = write.review
     return write.obj.change(
@@ -79,6 +93,7 @@ def _change(write: Write, found: Difference) -> Change:
         user=review.user,
         manager=review.manager,
         time=write.time,
+        version=write.obj.old.meta.resource_version,
         shared=write.actor.is_shared,
         applied=write.manifest is not None,
     )
@@ -111,6 +126,7 @@ def _following(previous: Change, change: Change) -> Change:
         applied=change.applied or previous.applied,
         held=previous.held,
         reason=previous.reason,
+        digest=previous.digest,
     )
     if _has_unknown_past(previous):
         return change.without_values(previous.omitted or "size").but(op="replace" if change.op == "add" else change.op)

@@ -72,7 +72,9 @@ class _Owners:
         """Give a field that leaves the record to `owner`."""
         if change.sets_value and owner != change.manager:
             unit = self._obj.shape.unit(change.steps)
-            self._give_to(owner, self.managers.take(unit, lambda entry: entry.tool in self._drift.tools))
+            taken = self.managers.take(unit, lambda entry: entry.tool in self._drift.tools)
+            # A field that Git declares stays Argo CD's as well.
+            self._give_to(owner, taken or FieldSet.of(unit) if change.declared and self.managers.entries else taken)
         self.take_back(change, owner)
 
     def release(self, change: Change) -> None:

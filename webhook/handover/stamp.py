@@ -11,11 +11,10 @@ from webhook.handover.last_applied import with_hand_over
 from webhook.handover.owners import reassigned
 from webhook.handover.patch import Patch, Wanted, set_stamp
 from webhook.model import names
-from webhook.model.record import VERSION, Record, encode
+from webhook.model.record import VERSION, Change, Record, digest_of, encode
 from webhook.model.resource import annotation_bytes
 from webhook.model.text import clip, printable
 
-_VERBS = {"add": "added", "replace": "changed", "remove": "removed", "reorder": "reordered"}
 _LONGEST_MARKER = 300  # bytes
 
 
@@ -56,11 +55,19 @@ def _annotations(write: Write, drift: Drift) -> Wanted:
     if drift:
         # A replacement comes without a uid, so the old version's is used.
         destination = "" if obj.old.meta.namespace else obj.namespace
+        changes = [_without_removed_value(change, obj.old.meta.uid) for change in changes]
         record = Record(
             VERSION, obj.old.meta.uid, changes, obj.app_name, destination, drift.dropped, drift.marked, tuple(made)
         )
         wanted[names.RECORD] = encode(record).decode()
     return wanted
+
+
+def _without_removed_value(change: Change, uid: str) -> Change:
+    """Keep a value that a person took off the object, and that Git doesn't have, from staying there in the record."""
+    if change.op != "remove" or change.declared or change.omitted:
+        return change
+    return change.without_values("removed").but(digest=digest_of(uid, change.old))
 
 
 def _summary(write: Write, drift: Drift) -> str:
@@ -71,7 +78,7 @@ def _summary(write: Write, drift: Drift) -> str:
     meant = [change for change in drift.changes if not write.obj.argo.is_tracking_field(change.steps)]
     last = (meant or drift.changes)[-1]
     who, when = clip(last.user or last.manager, 80), last.time or "an unknown time"
-    text = f"{who} {_VERBS[last.op]} {clip(last.path, 120)} at {when}"
+    text = f"{who} {last.verb} {clip(last.path, 120)} at {when}"
     if others := len(drift.changes) - 1 + unlisted:
         text += f" (and {others} more manual {'change' if others == 1 else 'changes'})"
     return printable(text).encode()[:_LONGEST_MARKER].decode(errors="ignore")

@@ -4,6 +4,8 @@ A write commits only on top of the version that admission saw, so the very next 
 list as of any recent revision, which finds that version even after self-heal has replaced it.
 """
 
+import time
+
 import msgspec
 
 from webhook.cluster.client import ApiError, Cluster, Page, api_path
@@ -12,6 +14,8 @@ from webhook.model.entry import Target
 from webhook.model.resource import Resource
 
 _MOST_STEPS = 100
+# A right that is missing for no longer than this is being renewed, as in an upgrade.
+_PASSING_SECONDS = 5
 
 
 class UnknowableError(Exception):
@@ -48,17 +52,30 @@ class _Past:
         return last
 
 
-async def succession(cluster: Cluster, target: Target) -> Succession | None:
-    """Return the version that the write was made against and the next one, or None while there is no next one."""
-    try:
-        return await _walk_back(_Past(cluster, target), target)
-    except ApiError as error:
-        if error.is_retryable:
-            raise
-        unreadable = f"driftstamp may not read {target.resource}"
-        raise UnknowableError(unreadable if error.status == 403 else str(error)) from None
-    except ValueError:
-        raise UnknowableError("this API does not number its versions") from None
+class Commits:
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        # For each kind that the server may not list, since when. It has no right to Secrets by design.
+        self._refused_since: dict[tuple[str, str], float] = {("", "secrets"): 0}
+
+    async def succession(self, target: Target) -> Succession | None:
+        """Return the version that the write was made against and the next one, or None while there is no next one."""
+        kind = target.group, target.resource
+        try:
+            found = await _walk_back(_Past(self._cluster, target), target)
+        except ApiError as error:
+            if (
+                error.status == 403
+                and time.time() - self._refused_since.setdefault(kind, time.time()) > _PASSING_SECONDS
+            ):
+                raise UnknowableError(f"driftstamp may not read {target.resource}") from None
+            if error.status == 403 or error.is_retryable:
+                raise
+            raise UnknowableError(str(error)) from None
+        except ValueError:
+            raise UnknowableError("this API does not number its versions") from None
+        self._refused_since.pop(kind, None)
+        return found
 
 
 async def version_written_against(cluster: Cluster, target: Target) -> Resource | None:

@@ -1,44 +1,66 @@
-"""History entries as ManualEdit objects."""
+"""History entries as objects: a ManualEdit in the install namespace, and its copy for the team, a RecentEdit."""
 
-import hashlib
-import heapq
 import re
-import time
-from collections.abc import AsyncIterator
+from typing import NamedTuple
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
+from msgspec.structs import replace
 
-from webhook.cluster.client import Cluster, api_path
+from webhook.cluster.client import api_path
 from webhook.fields.document import Json
 from webhook.model import names
-from webhook.model.entry import Action, Entry, Target
-from webhook.model.settings import Settings
+from webhook.model.ends import Status
+from webhook.model.entry import Entry
+from webhook.model.record import digest_of, encode
 from webhook.model.shrink import shrink
-from webhook.model.times import duration, seconds_at
 
-# etcd stores 1.5 MiB in one object.
-_CHANGES_LIMIT = 1200 * 1024
-OUTCOME_LABEL = "driftstamp.dev/outcome"
+PREFIX = names.GROUP + "/"
+END_LABEL = PREFIX + "end"
+# Holds what the ledger needs of an entry, so that the server can watch metadata alone.
+INDEX = PREFIX + "index"
+# What the API server adds to a manifest, managedFields above all.
+_BOOKKEEPING_BYTES = 1600
+_NOT_STORED = ("user", "manager", "time", "version", "shared", "applied", "filled", "digest", "why")
 
 
-class _Metadata(Struct):
+class Shelf(NamedTuple):
+    """Where an entry is stored."""
+
+    kind: str
+    namespace: str
+
+    def path(self, name: str = "") -> str:
+        return api_path(names.API_VERSION, self.kind.lower() + "s", self.namespace, name)
+
+
+ORIGINAL, COPY = "ManualEdit", "RecentEdit"
+
+
+class Metadata(Struct):
     name: str
-    creationTimestamp: str
-    resourceVersion: str
+    creationTimestamp: str = ""
+    resourceVersion: str = ""
+    namespace: str = ""
     labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
 
 
-class _Header(Struct):
-    metadata: _Metadata
+class Header(Struct):
+    metadata: Metadata
 
 
-class ManualEdit(_Header):
+class ManualEdit(Header):
     spec: Entry
+    status: Status = field(default_factory=Status)
 
 
-def collection(namespace: str, name: str = "") -> str:
-    return api_path(names.API_VERSION, "manualedits", namespace, name)
+class Index(Struct, array_like=True):
+    size: int
+    time: str
+    author: str
+    uid: str
+    version: str
 
 
 def label_value(text: str) -> str:
@@ -46,66 +68,51 @@ def label_value(text: str) -> str:
     return re.sub(r"[^A-Za-z0-9._-]", "_", text)[:63].strip("._-")
 
 
-def name_of(entry: Entry) -> str:
+def name_of(entry: Entry, attempt: str = "") -> str:
     """Return a name that is the same for each retry and replica, so that the API server refuses a duplicate."""
     target = entry.target
-    parts = [entry.action, target.uid, target.resource_version, entry.user]
-    if entry.outcome != "Confirmed":
+    parts = [entry.action, target.uid, entry.user, entry.erased]
+    if entry.action == "Denial":
+        # A day's repeats share one entry, whatever version they met.
+        parts += [entry.time[:10], entry.outcome, entry.reason, attempt]
+    elif entry.outcome == "Confirmed":
+        parts.append(target.resource_version)
+    else:
         # Several attempts can start from one version, and only one of them can be confirmed.
-        parts += [entry.time, *(change.path for change in entry.changes)]
-    digest = hashlib.sha256(msgspec.json.encode(parts)).hexdigest()[:12]
-    return re.sub(r"[^a-z0-9]+", "-", f"{target.kind}-{target.name}".lower()[:48] + f"-{digest}").strip("-")
+        parts += [target.resource_version, entry.time, *(change.path for change in entry.changes)]
+    return re.sub(r"[^a-z0-9]+", "-", f"{target.kind}-{target.name}".lower()[:48] + f"-{digest_of(parts)}").strip("-")
 
 
-def manifest(entry: Entry, name: str) -> Json:
-    changes = shrink(entry.changes, _CHANGES_LIMIT)
-    spec = msgspec.to_builtins(
-        msgspec.structs.replace(entry, changes=changes, dropped=len(entry.changes) - len(changes))
-    )
+def fitted(entry: Entry, limit: int) -> Entry:
+    """Return the entry with changes that take at most `limit` bytes."""
+    changes = shrink(entry.changes, limit)
+    return replace(entry, changes=changes, dropped=entry.dropped + len(entry.changes) - len(changes))
+
+
+def manifest(kind: str, name: str, entry: Entry, status: Status) -> tuple[Json, int]:
+    """Return the object to store, and a bound on the bytes that it takes there."""
+    spec = msgspec.to_builtins(entry)
     for change in spec.get("changes", ()):
-        for key in ("user", "manager", "time", "shared", "applied", "filled"):
+        for key in _NOT_STORED:
             change.pop(key, None)
-    labels = {
-        "driftstamp.dev/action": entry.action,
-        "driftstamp.dev/app": entry.app,
-        "driftstamp.dev/kind": entry.target.kind,
-        "driftstamp.dev/name": entry.target.name,
-        "driftstamp.dev/namespace": entry.target.home,
-        "driftstamp.dev/user": entry.person or entry.user,
-        OUTCOME_LABEL: entry.outcome,
+    values = {
+        "action": entry.action,
+        "app": entry.app,
+        "end": status.end,
+        "kind": entry.target.kind,
+        "name": entry.target.name,
+        "namespace": entry.target.home,
+        "outcome": entry.outcome,
+        "user": entry.author,
     }
-    return {
-        "apiVersion": names.API_VERSION,
-        "kind": "ManualEdit",
-        "metadata": {"name": name, "labels": {key: label_value(value) for key, value in labels.items() if value}},
-        "spec": spec,
-    }
+    metadata = {"name": name, "labels": {PREFIX + key: label_value(value) for key, value in values.items() if value}}
+    body = {"apiVersion": names.API_VERSION, "kind": kind, "metadata": metadata, "spec": spec, "status": status}
+    size = _stored_bytes(encode([body, entry.author])) + _BOOKKEEPING_BYTES
+    index = Index(size, entry.time, entry.author, entry.target.uid, entry.target.resource_version)
+    metadata["annotations"] = {INDEX: encode(index).decode()}
+    return body, size
 
 
-async def about(cluster: Cluster, namespace: str, target: Target, action: Action) -> AsyncIterator[Entry]:
-    labels = {"action": action, "name": label_value(target.name), "namespace": target.home}
-    selector = ",".join(f"driftstamp.dev/{key}={value}" for key, value in labels.items() if value)
-    async for raw in cluster.items(collection(namespace), {"labelSelector": selector}):
-        entry = msgspec.json.decode(raw, type=ManualEdit).spec
-        if entry.target.uid == target.uid:
-            yield entry
-
-
-async def sweep(cluster: Cluster, settings: Settings) -> int:
-    """Delete what is past its age or count. Unconfirmed entries count apart, so they can't push out confirmed ones."""
-    oldest_kept = time.time() - duration(settings.history.max_age)
-    kept: dict[str, list[tuple[float, int, str]]] = {}
-    expired = []
-    async for raw in cluster.items(collection(settings.namespace), metadata_only=True):
-        meta = msgspec.json.decode(raw, type=_Header).metadata
-        made = seconds_at(meta.creationTimestamp)
-        if made < oldest_kept:
-            expired.append(meta.name)
-            continue
-        newest = kept.setdefault(meta.labels.get(OUTCOME_LABEL, ""), [])
-        heapq.heappush(newest, (made, int(meta.resourceVersion), meta.name))
-        if len(newest) > settings.history.max_count:
-            expired.append(heapq.heappop(newest)[2])
-    for name in expired:
-        await cluster.delete(collection(settings.namespace, name))
-    return len(expired)
+def _stored_bytes(text: bytes) -> int:
+    # The API server writes each of these as six characters.
+    return len(text) + 5 * sum(text.count(char.encode()) for char in "<>&\u2028\u2029")

@@ -18,6 +18,7 @@ _VERBS: dict[Action, str] = {
     "ModeChange": "changed the mode of",
     "Accept": "accepted drift on",
     "Surface": "surfaced drift on",
+    "Erase": "deleted a history entry about",
 }
 
 
@@ -26,7 +27,8 @@ def sentence(entry: Entry) -> str:
     what = f": {listing(entry.changes, 5)}" if entry.changes else ""
     why = f" ({entry.reason})" if entry.reason else ""
     doubt = " [not confirmed]" if entry.is_doubtful else ""
-    return printable(f"{who} {_VERBS[entry.action]} {entry.target.place}{what}{why}{doubt}")
+    where = f"[{entry.cluster}] " if entry.cluster else ""
+    return printable(f"{where}{who} {_VERBS[entry.action]} {entry.target.place}{what}{why}{doubt}")
 
 
 def brief(entry: Entry) -> dict[str, Any]:
@@ -37,13 +39,14 @@ def brief(entry: Entry) -> dict[str, Any]:
         "person": entry.person,
         "identity": entry.identity,
         "manager": entry.manager,
+        "cluster": entry.cluster,
         "app": entry.app,
         "apiVersion": target.api_version,
         "kind": target.kind,
         "namespace": target.namespace,
         "name": target.name,
         "changes": [{"path": clip(change.path, 300), "op": change.op} for change in entry.changes[:_MOST_PATHS]],
-        "dropped": max(len(entry.changes) - _MOST_PATHS, 0),
+        "dropped": max(len(entry.changes) - _MOST_PATHS, 0) + entry.dropped,
         "blockable": entry.blockable,
         "reason": entry.reason,
         "outcome": entry.outcome,

@@ -9,8 +9,9 @@ from webhook.cluster.client import MERGE_PATCH, ApiError, Cluster, api_path
 from webhook.context.facts import Facts
 from webhook.context.policy import Policy
 from webhook.context.write import identify
-from webhook.history import commits, manual_edits
+from webhook.history import commits
 from webhook.history.confirm import Succession
+from webhook.history.store import Store
 from webhook.model import names
 from webhook.model.entry import Entry, Target
 from webhook.model.record import encode
@@ -50,6 +51,7 @@ def first_of_run(last: Entry, scales: list[Entry]) -> Entry:
 @dataclass(frozen=True)
 class Scales:
     cluster: Cluster
+    store: Store
     policy: Policy
     facts: Facts
 
@@ -64,8 +66,7 @@ class Scales:
 
     async def record_on_parent(self, review: Review, entry: Entry, seen: float) -> None:
         """Ask the webhook to stamp the parent with all that the run of scales which ends in `entry` did."""
-        stored = manual_edits.about(self.cluster, self.policy.settings.namespace, entry.target, "Scale")
-        first = first_of_run(entry, [other async for other in stored if other.changes])
+        first = first_of_run(entry, await self._just_before(entry))
         start = await commits.version_written_against(self.cluster, first.target)
         result = start and self._assess(review, start, seen)
         if not (result and result.write.obj.settings.is_stamped):
@@ -73,9 +74,21 @@ class Scales:
         # With no drift left, old and new are the same, which asks for the record to be cleared.
         change = entry.changes[0].but(old=entry.changes[0].new)
         change = next((drifted for drifted in result.drift.changes if drifted.path == change.path), change)
+        change = change.but(version=entry.target.resource_version)
         annotations = {names.REQUEST: encode(Request("scale", scale=change)).decode()}
         patch = {"metadata": {"uid": entry.target.uid, "annotations": annotations}}
         await self.cluster.request("PATCH", _path(entry.target), patch, content_type=MERGE_PATCH)
+
+    async def _just_before(self, entry: Entry) -> list[Entry]:
+        """Return the object's earlier scales, back to the first pause."""
+        found, following = [], seconds_at(entry.time)
+        for slot in reversed(self.store.ledger.about(entry.target.uid, last=int(entry.target.resource_version))):
+            if following - slot.time > _RUN_SECONDS:
+                break
+            if slot.action == "Scale" and (stored := await self.store.read(slot.name)) and stored.spec.changes:
+                found.append(stored.spec)
+                following = slot.time
+        return found
 
     def _assess(self, review: Review, parent: Resource, seen: float) -> Assessment | None:
         write = identify(scale.on_parent(review, parent, self.facts), self.policy, self.facts, seen)

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import Counter
 from collections.abc import Awaitable, Callable
 from typing import Generic, TypeVar
 
@@ -9,6 +10,8 @@ Job = TypeVar("Job")
 
 _WORKERS = 8
 _LONGEST_WAIT = 0.1
+# In a queue that is half full, a source that has this share of it gets no more.
+_CROWDED, _FAIR_SHARE = 1 / 2, 1 / 16
 
 
 class WorkQueue(Generic[Job]):
@@ -16,19 +19,22 @@ class WorkQueue(Generic[Job]):
 
     def __init__(self, work: Callable[[Job], Awaitable[float | None]], most_jobs: int, most_bytes: int) -> None:
         self._work, self._most_jobs, self._most_bytes = work, most_jobs, most_bytes
-        self._due: asyncio.Queue[tuple[Job, int]] = asyncio.Queue()
+        self._due: asyncio.Queue[tuple[Job, int, str]] = asyncio.Queue()
         self._idle = asyncio.Event()
         self._idle.set()
         self._bytes, self._resume_at = 0, 0.0
+        self._jobs_of, self._bytes_of = Counter[str](), Counter[str]()
         self.length = 0
 
-    def submit(self, job: Job, size: int, delay: float) -> bool:
+    def submit(self, job: Job, size: int, source: str, delay: float) -> bool:
+        """Queue a job, unless there is no room, or what is left is for other sources."""
         if self.length >= self._most_jobs or self._bytes + size > self._most_bytes:
             return False
-        self.length += 1
-        self._bytes += size
-        self._idle.clear()
-        asyncio.get_running_loop().call_later(delay, self._due.put_nowait, (job, size))
+        is_crowded = self._share(self.length, self._bytes) >= _CROWDED
+        if is_crowded and self._share(self._jobs_of[source], self._bytes_of[source]) >= _FAIR_SHARE:
+            return False
+        self._count(size, source, 1)
+        asyncio.get_running_loop().call_later(delay, self._due.put_nowait, (job, size, source))
         return True
 
     def give_way(self, seconds: float) -> None:
@@ -44,14 +50,26 @@ class WorkQueue(Generic[Job]):
 
     async def _serve(self) -> None:
         while True:
-            job, size = await self._due.get()
+            job, size, source = await self._due.get()
             while (pause := self._resume_at - time.monotonic()) > 0:  # noqa: ASYNC110 (the end keeps moving)
                 await asyncio.sleep(max(pause, 0.005))
             delay = await self._work(job)
-            if delay is not None:
-                asyncio.get_running_loop().call_later(delay, self._due.put_nowait, (job, size))
-                continue
-            self.length -= 1
-            self._bytes -= size
-            if not self.length:
-                self._idle.set()
+            if delay is None:
+                self._count(size, source, -1)
+            else:
+                asyncio.get_running_loop().call_later(delay, self._due.put_nowait, (job, size, source))
+
+    def _share(self, jobs: int, size: int) -> float:
+        return max(jobs / self._most_jobs, size / self._most_bytes)
+
+    def _count(self, size: int, source: str, sign: int) -> None:
+        self.length += sign
+        self._bytes += sign * size
+        self._jobs_of[source] += sign
+        self._bytes_of[source] += sign * size
+        if not self._jobs_of[source]:
+            del self._jobs_of[source], self._bytes_of[source]
+        if self.length:
+            self._idle.clear()
+        else:
+            self._idle.set()

@@ -1,8 +1,10 @@
-"""The work that follows a review, off the request path: confirm the write, store it, announce it."""
+"""The work that follows a review, off the request path: confirm the write, store it, announce it, end what it ends."""
 
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
 
 import structlog
 from msgspec.structs import replace
@@ -12,14 +14,19 @@ from webhook.admission.verdict import Verdict
 from webhook.cluster.client import ApiError, Cluster
 from webhook.context.facts import Facts
 from webhook.context.policy import Policy
-from webhook.history import commits, events, manual_edits, notices
-from webhook.history.confirm import confirm, unconfirmed
+from webhook.history import commits, events, manual_edits, notices, statuses
+from webhook.history.confirm import confirm, confirm_endings, unconfirmed
+from webhook.history.follow_up import LOST_SECONDS, FollowUp
 from webhook.history.notifier import Notifier
 from webhook.history.scales import Scales
+from webhook.history.store import Store
+from webhook.history.upkeep import Upkeep
 from webhook.history.work_queue import WorkQueue
-from webhook.model.entry import Entry
-from webhook.model.record import encode
+from webhook.model.ends import End, Ending
+from webhook.model.entry import Entry, Target
+from webhook.model.record import encode, stored_record
 from webhook.model.review import Review
+from webhook.model.times import seconds_at, timestamp
 
 log = structlog.get_logger()
 
@@ -29,8 +36,11 @@ _JOB_BYTES, _CHANGE_BYTES = 1500, 600
 _FIRST_LOOK = 0.05
 # The API server gives up on a write after 34 seconds.
 _COMMIT_SECONDS = 35
-# The API server keeps old revisions for five minutes.
-_RETRY_SECONDS = 300
+# A write that is seen this soon after its review is taken for the reviewed one.
+_PROMPT_SECONDS = 2
+_RETRY_SECONDS = 3600
+# Trying again changes nothing about these.
+_HOPELESS = (400, 413, 422)
 _UI_EVENT_SECONDS = 3
 # Enough for any replica to store the entries of the scales just before this one.
 _STORING_SECONDS = 1
@@ -42,10 +52,19 @@ class _Job:
     entry: Entry | None
     record: str | None
     scale: Review | None
+    # The object that was written, its Application, and the field manager that wrote it.
+    target: Target
+    app: str
+    manager: str
     seen: float
     # The next step, which returns the seconds until the job goes on, or None when it is done.
     step: "Callable[[_Job], Awaitable[float | None]]"
+    endings: list[Ending] = field(default_factory=list)
+    name: str = ""
     was_sent: bool = False
+    # The denials that it stands for and has not stored yet, and when the last one came.
+    repeats: int = 1
+    last_seen: float = 0
 
     @property
     def waited(self) -> float:
@@ -53,7 +72,7 @@ class _Job:
 
     @property
     def pause(self) -> float:
-        return min(max(self.waited, _FIRST_LOOK), 2)
+        return min(max(self.waited / 2, _FIRST_LOOK), 2)
 
 
 class History:
@@ -61,105 +80,162 @@ class History:
         self, cluster: Cluster, hub: Cluster, policy: Policy, facts: Facts, count_error: Callable[[str], None]
     ) -> None:
         self._cluster, self._hub, self._settings, self._facts = cluster, hub, policy.settings, facts
-        self._scales, self._count_error = Scales(cluster, policy, facts), count_error
+        self.store, self._count_error = Store(cluster, policy.settings), count_error
+        self._commits, self._scales = commits.Commits(cluster), Scales(cluster, self.store, policy, facts)
+        self._follow_up = FollowUp(cluster, self.store, facts, policy.settings.cluster_name)
+        self.upkeep = Upkeep(cluster, self.store, self._follow_up, facts, policy.settings, count_error)
         self.notifier = Notifier(policy.settings.notify, count_error)
         self.queue = WorkQueue(self._work, policy.settings.history.queue_size, _MOST_BYTES)
+        self._denials: dict[str, _Job] = {}
         self._unreported, self._reported_at = 0, 0.0
         self._is_closing = False
 
-    def submit(self, verdict: Verdict, now: float) -> None:
+    def submit(self, review: Review, verdict: Verdict, now: float) -> None:
         """Queue what follows from a verdict, or count it as lost if the queue is full."""
-        changes = verdict.entry.changes if verdict.entry else []
+        job = self._job(review, verdict, now)
+        if waiting := self._denials.get(job.name):
+            waiting.repeats, waiting.last_seen = waiting.repeats + 1, now
+            return
+        changes = (job.entry.changes if job.entry else []) + [ending.change for ending in job.endings]
         size = _JOB_BYTES + len(verdict.record or "") + len(changes) * _CHANGE_BYTES + len(encode(changes))
-        if not self.queue.submit(
-            _Job(verdict.entry, verdict.record, verdict.scale, now, self._confirm), size, _FIRST_LOOK
-        ):
-            self._count_error("history_overflow")
-            self._unreported += 1
-            if now - self._reported_at >= 1:
-                last = notices.brief(verdict.entry) if verdict.entry else {}
-                log.error("the history queue is full; entries were dropped", count=self._unreported, last=last)
-                self._unreported, self._reported_at = 0, now
+        if self.queue.submit(job, size, review.user, _FIRST_LOOK):
+            self._denials |= {job.name: job} if job.name else {}
+            return
+        self._count_error("history_overflow")
+        self._unreported += 1
+        if now - self._reported_at >= 1:
+            last = notices.brief(job.entry) if job.entry else {}
+            log.error("the history queue is full; entries were dropped", count=self._unreported, last=last)
+            self._unreported, self._reported_at = 0, now
 
     async def drain(self) -> None:
         self._is_closing = True
         await self.queue.drain()
         await self.notifier.drain()
 
+    def _job(self, review: Review, verdict: Verdict, now: float) -> _Job:
+        entry = self._placed(verdict.entry, now)
+        target = Target.of(review.old, review.request.resource.resource)
+        if review.is_scale:
+            target = scale.parent_target(review, self._facts)
+        record = stored_record(review.old) if verdict.endings else None
+        job = _Job(
+            entry, verdict.record, verdict.scale, target, record.app if record else "", review.manager, now,
+            self._confirm, verdict.endings, last_seen=now,
+        )  # fmt: skip
+        if entry and entry.action == "Denial":
+            # With a client CA, the caller has proved that it is the API server.
+            doubt = "a denial leaves no trace to check, and the caller is not verified"
+            is_proved = self._settings.tls.client_ca_file
+            job.entry = replace(entry, outcome="Confirmed") if is_proved else unconfirmed(entry, doubt)
+            job.name, job.step = manual_edits.name_of(job.entry, verdict.attempt), self._count_denials
+        return job
+
+    def _placed(self, entry: Entry | None, now: float) -> Entry | None:
+        return entry and replace(entry, cluster=self._settings.cluster_name, microsecond=int(now % 1 * 1e6))
+
     async def _work(self, job: _Job) -> float | None:
         try:
             return await job.step(job)
         except Exception as error:
-            if isinstance(error, ApiError) and error.is_retryable and job.waited < _RETRY_SECONDS:
+            if isinstance(error, ApiError) and error.status not in _HOPELESS and job.waited < _RETRY_SECONDS:
                 return job.pause
+            self._denials.pop(job.name, None)
             self._count_error("history_lost")
             cause = str(error) if isinstance(error, ApiError) else type(error).__name__
             log.error("could not store a history entry", cause=cause, **(notices.brief(job.entry) if job.entry else {}))
             return None
 
-    async def _confirm(self, job: _Job) -> float | None:
-        """Wait until the write has committed or can't any more. One that didn't leaves no entry."""
-        entry = job.entry
-        target = scale.parent_target(job.scale, self._facts) if job.scale else entry and entry.target
-        assert target
-        if entry and entry.action == "Denial":
-            # With a client CA, the caller has proved that it is the API server.
-            doubt = "a denial leaves no trace to check, and the caller is not verified"
-            entry = (
-                replace(entry, outcome="Confirmed") if self._settings.tls.client_ca_file else unconfirmed(entry, doubt)
-            )
-            return await self._go_on(job, entry)
-        try:
-            versions = await commits.succession(self._cluster, target)
-        except commits.UnknowableError as error:
-            return await self._go_on(job, entry and unconfirmed(entry, str(error)))
-        if versions is None:
-            return job.pause if job.waited < (5 if self._is_closing else _COMMIT_SECONDS) else None
-        if job.scale:
-            result = self._scales.judge(job.scale, versions, job.seen)
-            entry = result.history() if result else None
-        return await self._go_on(job, entry and confirm(entry, job.record, versions))
+    async def _count_denials(self, job: _Job) -> float | None:
+        """Store a denial, or add its repeats to the entry that is there."""
+        assert job.entry
+        if await self.store.add(job.name, job.entry):
+            job.repeats -= 1
+            self._announce(job.entry, job.name)
+        elif repeats := job.repeats:
+            repeated = partial(statuses.with_repeats, repeats=repeats, last_time=timestamp(job.last_seen))
+            await self.store.update(job.name, repeated)
+            job.repeats -= repeats
+            log.info("manual change", entry=job.name, repeats=repeats, **notices.brief(job.entry))
+        if job.repeats:
+            return _STORING_SECONDS
+        del self._denials[job.name]
+        return None
 
-    async def _go_on(self, job: _Job, entry: Entry | None) -> float | None:
-        job.entry, job.step = entry, self._publish
-        return await self._publish(job) if entry else None
+    async def _confirm(self, job: _Job) -> float | None:
+        """Wait until the write has committed or can't any more. One that didn't leaves no entry and ends nothing."""
+        is_prompt = job.waited < _PROMPT_SECONDS
+        try:
+            versions = await self._commits.succession(job.target)
+        except commits.UnknowableError as error:
+            job.entry = job.entry and unconfirmed(job.entry, str(error))
+        else:
+            if versions is None:
+                return job.pause if job.waited < (5 if self._is_closing else _COMMIT_SECONDS) else None
+            if job.scale:
+                result = self._scales.judge(job.scale, versions, job.seen)
+                entry, job.endings = (result.history(), result.endings()) if result else (None, [])
+                job.entry = self._placed(entry, job.seen)
+            job.entry = job.entry and confirm(job.entry, job.record, versions, is_prompt=is_prompt or bool(job.scale))
+            job.endings = confirm_endings(job.endings, job.manager, versions)
+            if job.entry and job.entry.action == "Delete" and job.entry.is_doubtful:
+                job.endings = [Ending(change, End("deleted", inferred=True)) for change, _ in job.endings]
+        job.step = self._publish
+        return await self._publish(job)
 
     async def _publish(self, job: _Job) -> float | None:
-        assert job.entry
-        person = await self._person_behind_ui(job.entry, job.seen)
-        if person is None and job.waited < _UI_EVENT_SECONDS:
+        if job.entry:
+            person = await self._person_behind_ui(job.entry, job.seen)
+            if person is None and job.waited < _UI_EVENT_SECONDS:
+                return job.pause
+            entry = replace(job.entry, person=person or "")
+            name = manual_edits.name_of(entry)
+            is_retry, job.was_sent = job.was_sent, True
+            if await self.store.add(name, entry) or is_retry:
+                if entry.action in _ON_OBJECT:
+                    await self._extra("event", events.announce(self._cluster, entry, name))
+                self._announce(entry, name)
+            job.entry = entry
+        job.step = self._end
+        return await self._end(job)
+
+    async def _end(self, job: _Job) -> float | None:
+        """Note the ends in their entries, which may still be in this queue or another replica's."""
+        entry, follow_up = job.entry, self._follow_up
+        missing = [change for change, _ in job.endings if follow_up.is_missing(job.target, change)]
+        if missing and all(time.time() - seconds_at(change.time) > LOST_SECONDS for change in missing):
+            await follow_up.recover(job.target, job.app or (entry.app if entry else ""), missing)
+        if missing and job.waited < (5 if self._is_closing else 2 * LOST_SECONDS):
             return job.pause
-        entry = replace(job.entry, person=person or "")
-        name = manual_edits.name_of(entry)
-        is_retry, job.was_sent = job.was_sent, True
-        try:
-            path = manual_edits.collection(self._settings.namespace)
-            await self._cluster.request("POST", path, manual_edits.manifest(entry, name))
-        except ApiError as error:
-            if error.status != 409:
-                raise
-            if not is_retry:
-                return None
-        if entry.action in _ON_OBJECT:
-            await self._extra("event", events.announce(self._cluster, entry, name))
-        log.info("manual change", entry=name, **notices.brief(entry))
-        self.notifier.submit(entry)
+        if entry and entry.person:
+            job.endings = [
+                Ending(c, end if end.inferred else replace(end, user=entry.person)) for c, end in job.endings
+            ]
+        await follow_up.end(job.target, job.endings)
+        if entry and entry.action == "Delete" and not entry.is_doubtful:
+            await follow_up.end_all(job.target.uid, End("deleted", entry.time, entry.author, reason=entry.reason))
+        if entry and entry.action == "Erase":
+            await self.store.drop_copy(entry.target.home, entry.erased)
         job.step = self._record_scale
-        return _STORING_SECONDS if entry.action == "Scale" and entry.outcome == "Confirmed" else None
+        return _STORING_SECONDS if entry and entry.action == "Scale" and entry.outcome == "Confirmed" else None
 
     async def _record_scale(self, job: _Job) -> None:
         assert job.scale and job.entry
         await self._extra("scale", self._scales.record_on_parent(job.scale, job.entry, job.seen))
+        # No review shows the end of a scale that was reverted or followed by another before it got onto the record.
+        await self._follow_up.infer_ends(job.target.uid)
+
+    def _announce(self, entry: Entry, name: str) -> None:
+        log.info("manual change", entry=name, **notices.brief(entry))
+        self.notifier.submit(entry)
 
     async def _person_behind_ui(self, entry: Entry, seen: float) -> str | None:
         """Return the name, which is empty if none is to be had, or None while Argo CD's Event may be yet to come."""
         app = self._facts.argo.app(entry.app)
-        if entry.identity != "ui" or app is None or entry.action == "Denial":
-            return ""
-        try:
-            return await events.person_behind(self._hub, app, entry, seen)
-        except (ApiError, ValueError):
-            return ""
+        if entry.identity == "ui" and app:
+            with suppress(ApiError, ValueError):
+                return await events.person_behind(self._hub, app, entry, seen)
+        return ""
 
     async def _extra(self, what: str, write: Awaitable[None]) -> None:
         """Make a write whose refusal must not cost the history entry."""
@@ -168,6 +244,6 @@ class History:
         except ApiError as error:
             if error.is_retryable:
                 raise
-            if error.status not in (404, 409) and "being terminated" not in str(error):
+            if error.status not in (404, 409) and not error.lacks_namespace:
                 self._count_error(what)
                 log.warning(f"could not write the {what}", cause=str(error))

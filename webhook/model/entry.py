@@ -7,7 +7,9 @@ from msgspec import Struct, field
 from webhook.model.record import Change
 from webhook.model.resource import Resource
 
-Action = Literal["Edit", "Scale", "Delete", "Routine", "Denial", "Unlock", "Lock", "ModeChange", "Accept", "Surface"]
+Action = Literal[
+    "Edit", "Scale", "Delete", "Routine", "Denial", "Unlock", "Lock", "ModeChange", "Accept", "Surface", "Erase"
+]
 
 
 class Target(Struct, rename="camel", omit_defaults=True, frozen=True):
@@ -51,8 +53,11 @@ class Entry(Struct, rename="camel", omit_defaults=True, frozen=True):
     target: Target
     identity: str = ""
     manager: str = ""
+    # Within the second of `time`, which is kept plain for jq.
+    microsecond: int = 0
     app: str = ""
     mode: str = ""
+    cluster: str = ""
     changes: list[Change] = field(default_factory=list)
     # How many more changes there were than are listed.
     dropped: int = 0
@@ -65,6 +70,17 @@ class Entry(Struct, rename="camel", omit_defaults=True, frozen=True):
     outcome: Literal["", "Confirmed", "Unconfirmed"] = ""
     # Why it is unconfirmed.
     note: str = ""
+    # For an Erase, the name of the entry that was deleted.
+    erased: str = ""
+
+    @property
+    def author(self) -> str:
+        return self.person or self.user
+
+    @property
+    def can_end(self) -> bool:
+        """Whether it made drift, which is live until something ends it."""
+        return self.action in ("Edit", "Scale") and any(change.is_drift for change in self.changes)
 
     @property
     def is_doubtful(self) -> bool:

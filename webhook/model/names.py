@@ -23,6 +23,8 @@ ARGO_MANAGERS = frozenset({ARGO_MANAGER, "argocd-application-controller"})
 # Before a server-side apply, Argo CD takes over all that this manager owns. Held fields move to a name that it leaves.
 MIGRATED_MANAGER = "kubectl-client-side-apply"
 HELD_SUFFIX = "-held"
+# Starts the name of the manager that owns an accepted field. The user and the reason follow.
+ACCEPTED_BY = "accepted by "
 
 OWN_ANNOTATIONS = (RECORD, MARKER, REQUEST)
 WRITTEN_ANNOTATIONS = (*OWN_ANNOTATIONS, LAST_APPLIED)

@@ -1,9 +1,11 @@
 """The record: an object's live drift, as stored in its annotation. docs/formats.md describes it."""
 
+import hashlib
 from functools import cached_property
 from typing import Any, Literal
 
 import msgspec
+import orjson
 from msgspec import Struct
 
 from webhook.fields import paths
@@ -17,6 +19,9 @@ from webhook.model.resource import Resource
 VERSION = 1
 
 Op = Literal["add", "replace", "remove", "reorder"]
+# `removed` is for records alone. `denied` and `hidden` are for the history.
+Omission = Literal["sensitive", "size", "removed", "denied", "hidden"]
+_VERBS = {"add": "added", "replace": "changed", "remove": "removed", "reorder": "reordered"}
 _LIFTABLE = frozenset(reason for reason in Reason if reason.is_liftable)
 
 
@@ -30,11 +35,17 @@ class Change(Struct, omit_defaults=True, frozen=True, dict=True):
     user: str = ""
     manager: str = ""
     time: str = ""
+    # The resourceVersion that the edit was made against, which leads to its history entry.
+    version: str = ""
     # Why the field is not handed to Argo CD, as a sentence and as the code of a `Reason`.
     held: str = ""
     reason: str = ""
+    # The reason that a person gave for accepting it.
+    why: str = ""
     # Why the values are left out.
-    omitted: Literal["", "sensitive", "size"] = ""
+    omitted: Literal[""] | Omission = ""
+    # Stands for a removed value, so that putting it back is seen as an undo.
+    digest: str = ""
     # Several people use the user's identity.
     shared: bool = False
     # Others whose edits are part of this value.
@@ -51,6 +62,9 @@ class Change(Struct, omit_defaults=True, frozen=True, dict=True):
     inserted_depth: int = msgspec.field(default=0, name="graft")
     # The hand-over replaced Git's value in last-applied, which was `old`.
     overwrote: bool = False
+    # In the history: it put back what an earlier edit had changed, or it was a routine operation. Neither is drift.
+    put_back: bool = msgspec.field(default=False, name="putBack")
+    routine: bool = False
 
     def __post_init__(self) -> None:
         if self.held and not self.reason:
@@ -79,8 +93,21 @@ class Change(Struct, omit_defaults=True, frozen=True, dict=True):
     def held_for(self, hold: Hold | None) -> "Change":
         return self.but(held=str(hold), reason=hold.reason.value) if hold else self.but(held="", reason="")
 
-    def without_values(self, why: Literal["sensitive", "size"]) -> "Change":
+    def without_values(self, why: Omission) -> "Change":
         return self.but(old=ABSENT, new=ABSENT, omitted=self.omitted or why)
+
+    @property
+    def origin(self) -> tuple[str, bool, str, str]:
+        """What tells it from the other changes to an object, earlier and later ones to its field too."""
+        return self.path, self.op == "reorder", self.version, self.time
+
+    @property
+    def is_drift(self) -> bool:
+        return not (self.put_back or self.routine)
+
+    @property
+    def verb(self) -> str:
+        return "put back" if self.put_back else _VERBS[self.op]
 
     @property
     def is_liftable(self) -> bool:
@@ -137,6 +164,10 @@ class Record(Struct, omit_defaults=True, frozen=True):
 
 _decode = msgspec.json.Decoder(Record).decode
 encode = msgspec.json.Encoder().encode
+
+
+def digest_of(*values: Any) -> str:
+    return hashlib.sha256(orjson.dumps(values, option=orjson.OPT_SORT_KEYS)).hexdigest()[:12]
 
 
 def item_steps(spelled: list[str]) -> list[str]:

@@ -12,6 +12,8 @@ from webhook.model.resource import RawObject, Resource
 class UserInfo(Struct):
     username: str
     groups: list[str] | None = None
+    uid: str = ""
+    extra: dict[str, list[str] | None] | None = None
 
 
 class ResourceType(Struct):
@@ -54,6 +56,8 @@ class Review:
         self.user = request.user_info.username
         self.groups = request.user_info.groups or []
         self.dry_run = bool(request.dry_run)
+        # Whether the user has the unlock role. The server finds that out only for a request that may need it.
+        self.may_unlock = False
         self.is_scale = request.sub_resource == "scale"
         self.old = self.new = Resource(request.old_object or request.object or {})
         if request.old_object and request.object:

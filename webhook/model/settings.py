@@ -1,5 +1,6 @@
 """The settings file. docs/settings.md describes it."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
@@ -19,6 +20,8 @@ Positive = Annotated[int, Meta(gt=0)]
 Word = Annotated[str, Meta(min_length=1)]
 NamespaceName = Annotated[str, Meta(pattern="^[a-z0-9]([-a-z0-9]*[a-z0-9])?$")]
 
+_SIZE = re.compile(r"([0-9]{1,15}(?:\.[0-9]{1,9})?) ?(?:([KMG])(i?))?B?", re.IGNORECASE)
+_SMALLEST_HISTORY = 128 * 1024
 _LARGEST_FILE = 1024 * 1024  # what a ConfigMap holds
 
 
@@ -87,13 +90,25 @@ class Block(Section, frozen=True):
 
 
 class History(Section, frozen=True):
-    max_age: str = "90d"
-    max_count: Positive = 10_000
+    max_age: str = "400d"
+    max_bytes: str | int = "256Mi"
+    max_count: Positive = 100_000
+    team_max_age: str = "30d"
     queue_size: Positive = 10_000
     sweep_interval: str = "10m"
 
     def __post_init__(self) -> None:
-        _check_durations(maxAge=self.max_age, sweepInterval=self.sweep_interval)
+        _check_durations(maxAge=self.max_age, teamMaxAge=self.team_max_age, sweepInterval=self.sweep_interval)
+        if self.budget < _SMALLEST_HISTORY:
+            raise ValueError("maxBytes must be at least 128Ki")
+
+    @property
+    def budget(self) -> int:
+        """`maxBytes` as a number."""
+        if not (size := _SIZE.fullmatch(str(self.max_bytes))):
+            raise ValueError(f"maxBytes: {self.max_bytes!r} is not a size; write it like 256Mi or 1G")
+        number, unit, is_binary = size.groups()
+        return int(float(number) * (1024 if is_binary else 1000) ** " KMG".index((unit or " ").upper()))
 
 
 class Notify(Section, frozen=True):
@@ -130,6 +145,7 @@ class Rules(Section, frozen=True):
 
 class Settings(Rules, frozen=True):
     default_mode: Mode = "surface"
+    cluster_name: Annotated[str, Meta(max_length=253)] = ""
     namespace: NamespaceName = "driftstamp"
     unstamped: tuple[KindRule, ...] = ()
     argocd: ArgoCD = field(default_factory=ArgoCD)

@@ -8,9 +8,11 @@ import orjson
 import structlog
 
 
-def configure(level: str) -> None:
+def configure(level: str, cluster: str) -> None:
+    everywhere = {"cluster": cluster} if cluster else {}
     structlog.configure(
         processors=[
+            lambda _logger, _method, event: {**event, **everywhere},
             structlog.processors.add_log_level,
             structlog.processors.TimeStamper("iso", key="time"),
             structlog.processors.JSONRenderer(orjson.dumps),

@@ -9,7 +9,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 
 from certs.tls import ServingContext
 from webhook.cluster.mirror import Mirror
-from webhook.history.work_queue import WorkQueue
+from webhook.history.writer import History
 
 _ERRORS = ("bad_review", "internal", "history_overflow", "history_lost", "event", "scale", "notify", "sweep")
 _BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2)
@@ -34,9 +34,12 @@ class Metrics:
     def count_error(self, kind: str) -> None:
         self._errors[kind].inc()
 
-    def follow(self, queue: WorkQueue[Any], mirrors: Iterable[Mirror[Any]], serving: ServingContext) -> None:
+    def follow(self, history: History, mirrors: Iterable[Mirror[Any]], serving: ServingContext) -> None:
         gauge = partial(Gauge, registry=self._registry)
-        gauge("driftstamp_history_queue_length", "Entries not yet stored").set_function(lambda: queue.length)
+        gauge("driftstamp_history_queue_length", "Entries not yet stored").set_function(lambda: history.queue.length)
+        gauge("driftstamp_history_bytes", "What the stored entries take").set_function(
+            lambda: history.store.ledger.size
+        )
         gauge("driftstamp_certificate_expiry_timestamp_seconds", "When the served certificate expires").set_function(
             lambda: serving.expires.timestamp() if serving.expires else 0
         )

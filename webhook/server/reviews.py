@@ -10,11 +10,12 @@ from webhook.admission.guard import guard
 from webhook.admission.recorder import record
 from webhook.admission.verdict import Verdict
 from webhook.argo import forecast
-from webhook.argo.application import Application
+from webhook.cluster import authorization
 from webhook.cluster.caches import Caches
 from webhook.cluster.client import Cluster
 from webhook.cluster.siblings import Siblings
 from webhook.context.policy import Policy
+from webhook.context.tracked import TrackedObject, track
 from webhook.history import scales
 from webhook.history.writer import History
 from webhook.model import names
@@ -45,8 +46,8 @@ class Reviews:
         if not self._caches.is_ready:
             return self._answer("mutate", review, _unrecorded(review, _NOT_READY), now)
         try:
-            if app := self._app_to_inspect(review, now):
-                await self._siblings.inspect(app)
+            if review.operation == "UPDATE":
+                await self._look_up(review, now)
                 now = time.time()
             return self._answer("mutate", review, record(review, self._policy, self._caches.facts, now), now)
         except Exception as error:
@@ -67,16 +68,24 @@ class Reviews:
             self._report(review, error)
             return self._answer("validate", review, self._unjudged(review, _INTERNAL, strict=strict), now)
 
-    def _app_to_inspect(self, review: Review, now: float) -> Application | None:
-        """Return the Application, if the fate of this write turns on the sync options of its other objects."""
-        argo = self._caches.facts.argo
-        tracked = argo.track(review.old)
-        if isinstance(tracked, str) or not (
-            tracked.app and forecast.may_replace_others(tracked.app, argo, review.old, now)
+    async def _look_up(self, review: Review, now: float) -> None:
+        """Fetch what the caches lack and this write turns on: its siblings' sync options, or its user's role."""
+        is_request = names.REQUEST in review.new.annotations
+        if not (is_request or self._policy.actor(review).is_manual):
+            return
+        facts = self._caches.facts
+        tracked = track(review.old, review.new, "", self._policy, facts) if is_request else None
+        if isinstance(tracked, TrackedObject) and self._policy.mode(tracked.namespace, facts) == "block":
+            review.may_unlock = await authorization.may_unlock(
+                self._cluster, review.request.user_info, tracked.namespace
+            )
+        found = facts.argo.track(review.old)
+        if (
+            not isinstance(found, str)
+            and found.app
+            and forecast.may_replace_others(found.app, facts.argo, review.old, now)
         ):
-            return None
-        is_asked = names.REQUEST in review.new.annotations or self._policy.actor(review).is_manual
-        return tracked.app if is_asked and review.operation == "UPDATE" else None
+            await self._siblings.inspect(found.app)
 
     def _is_guarded(self, review: Review, *, strict: bool) -> bool:
         if not self._policy.actor(review).is_manual:
@@ -87,6 +96,8 @@ class Reviews:
         return self._policy.settings.default_mode == "block" or "block" in facts.mode_labels.values()
 
     def _unjudged(self, review: Review, cause: str, *, strict: bool) -> Verdict:
+        if controls.is_erasure(review):
+            return Verdict("failed", denial=f"driftstamp could not record this deletion because {cause}; try again")
         is_control = controls.is_unlock(review) or review.old.is_namespace
         if is_control or not self._is_guarded(review, strict=strict):
             return Verdict("failed")
@@ -94,8 +105,8 @@ class Reviews:
 
     def _answer(self, endpoint: str, review: Review, verdict: Verdict, now: float) -> bytes:
         body = reply(review.request.uid, verdict)
-        if verdict.entry or verdict.scale:
-            self._history.submit(verdict, now)
+        if verdict.has_sequel:
+            self._history.submit(review, verdict, now)
         elapsed = time.time() - now
         # Once deciding takes half of the core, history waits: a late reply loses the stamp too.
         self._history.queue.give_way(2 * elapsed)

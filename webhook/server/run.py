@@ -3,7 +3,6 @@
 import asyncio
 import signal
 import ssl
-import time
 from contextlib import AsyncExitStack
 
 import structlog
@@ -13,11 +12,9 @@ from aiohttp import web
 from certs.tls import ServingContext
 from webhook.cluster.caches import Caches
 from webhook.cluster.certificates import Certificates
-from webhook.cluster.client import ApiError, Cluster, api_path
+from webhook.cluster.client import Cluster
 from webhook.context.policy import Policy
-from webhook.history import manual_edits
 from webhook.history.writer import History
-from webhook.model import names
 from webhook.model.errors import InputError
 from webhook.model.settings import Settings
 from webhook.model.times import duration
@@ -35,7 +32,7 @@ _DRAIN_SECONDS = 20
 
 
 def serve(settings: Settings, kubeconfig: str | None, host: str, port: int) -> None:
-    logs.configure(settings.log_level)
+    logs.configure(settings.log_level, settings.cluster_name)
     uvloop.run(_serve(settings, kubeconfig, host, port))
 
 
@@ -54,7 +51,7 @@ async def _serve(settings: Settings, kubeconfig: str | None, host: str, port: in
         policy, metrics, caches = Policy(settings), Metrics(), Caches(cluster, hub, settings)
         certificates = Certificates(cluster, settings, serving)
         history = History(cluster, hub, policy, caches.facts, metrics.count_error)
-        metrics.follow(history.queue, caches.mirrors, serving)
+        metrics.follow(history, caches.mirrors + history.store.mirrors, serving)
 
         def waiting_for() -> list[str]:
             return ([] if serving.expires else ["certificate"]) + [m.name for m in caches.mirrors if not m.is_ready]
@@ -62,9 +59,9 @@ async def _serve(settings: Settings, kubeconfig: str | None, host: str, port: in
         routes = Routes(Reviews(cluster, policy, caches, history, metrics), metrics, settings.tls, waiting_for)
         runner = await _listen(routes, host, port, serving)
         async with asyncio.TaskGroup() as group:
-            upkeep = [mirror.run() for mirror in caches.mirrors + certificates.mirrors]
-            upkeep += [certificates.run(), history.queue.run(), history.notifier.run()]
-            tasks = [group.create_task(work) for work in (*upkeep, _sweep(cluster, settings, caches, metrics))]
+            upkeep = [mirror.run() for mirror in caches.mirrors + certificates.mirrors + history.store.mirrors]
+            upkeep += [certificates.run(), history.queue.run(), history.notifier.run(), history.upkeep.run()]
+            tasks = [group.create_task(work) for work in upkeep]
             log.info("listening", host=host, port=port, defaultMode=settings.default_mode)
             await stopping.wait()
             await _drain(routes, runner, history, duration(settings.shutdown_delay))
@@ -93,16 +90,3 @@ async def _drain(routes: Routes, runner: web.ServerRunner, history: History, del
         await asyncio.wait_for(history.drain(), _DRAIN_SECONDS)
     except TimeoutError:
         log.error("stopped with history not stored", count=history.queue.length)
-
-
-async def _sweep(cluster: Cluster, settings: Settings, caches: Caches, metrics: Metrics) -> None:
-    while True:
-        await asyncio.sleep(duration(settings.history.sweep_interval))
-        try:
-            for key in [key for key, unlock in caches.unlocks.items.items() if unlock.expires < time.time()]:
-                await cluster.delete(api_path(names.API_VERSION, "unlocks", *key.split("/")))
-            if count := await manual_edits.sweep(cluster, settings):
-                log.info("removed old history", count=count)
-        except ApiError as error:
-            metrics.count_error("sweep")
-            log.warning("could not remove old history", cause=str(error))

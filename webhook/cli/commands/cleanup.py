@@ -42,7 +42,7 @@ async def cleanup(session: Session) -> int:
                 session.problems.append(f"{Target.of(job.resource).place}: {error}")
             return None
 
-    await walk(session, visit, metadata_only=True)
+    await walk(session, visit, metadata_only=True, is_strict=True)
     if not jobs:
         terminal.line("No object carries a stamp.")
     elif not options.dry_run and (options.yes or terminal.confirm(f"Remove the stamps from {len(jobs)} objects?")):

@@ -7,13 +7,13 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
-import msgspec
 from cryptography import x509
 
 from certs.material import is_issued_by
 from webhook.argo import forecast
 from webhook.cli import terminal
 from webhook.cli.session import Session
+from webhook.cluster.authorization import may
 from webhook.cluster.certificates import REGISTRATION_KINDS, SECRET, registration_path
 from webhook.cluster.client import MERGE_PATCH, ApiError, Cluster, api_path
 from webhook.cluster.siblings import Siblings
@@ -24,6 +24,7 @@ from webhook.fate.forced import forced_holds
 from webhook.model import names
 from webhook.model.record import stored_record
 from webhook.model.resource import Resource
+from webhook.model.review import UserInfo
 from webhook.model.settings import MODES
 
 # What is wrong, and what to do.
@@ -41,6 +42,9 @@ _RIGHTS = (
     ("watch", "argoproj.io", "appprojects", ""),
     ("watch", "apiextensions.k8s.io", "customresourcedefinitions", ""),
     ("watch", names.GROUP, "unlocks", ""),
+    ("watch", names.GROUP, "recentedits", ""),
+    ("watch", names.GROUP, "historygaps", ""),
+    ("create", "authorization.k8s.io", "subjectaccessreviews", ""),
     ("create", "", "events", ""),
     ("list", "apps", "deployments", ""),
 )
@@ -185,18 +189,10 @@ class _Doctor:
         return None
 
     async def _may(self, verb: str, group: str, resource: str, name: str, namespace: str = "") -> bool:
-        attributes = {"verb": verb, "group": group, "resource": resource, "name": name, "namespace": namespace}
-        review = {
-            "spec": {
-                "user": self._policy.own_user,
-                "groups": ["system:serviceaccounts"],
-                "resourceAttributes": attributes,
-            }
-        }
-        answer = await self._cluster.request(
-            "POST", api_path("authorization.k8s.io/v1", "subjectaccessreviews"), review
+        server = UserInfo(self._policy.own_user, ["system:serviceaccounts"])
+        return await may(
+            self._cluster, server, verb=verb, group=group, resource=resource, name=name, namespace=namespace
         )
-        return bool(msgspec.json.decode(answer)["status"]["allowed"])
 
 
 def _certificates(encoded: str | None) -> list[x509.Certificate]:

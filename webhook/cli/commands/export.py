@@ -1,8 +1,8 @@
 """`export`: an edit as a patch for kustomize or `kubectl patch`."""
 
 from webhook.cli import terminal
-from webhook.cli.commands.history import stored_entries
 from webhook.cli.commands.live import recorded
+from webhook.cli.entries import stored_entries
 from webhook.cli.git_patch import git_patch
 from webhook.cli.session import Session
 from webhook.cluster.client import ApiError
@@ -35,14 +35,14 @@ async def export(session: Session, target: str, entry: str | None) -> int:
 
 def _with_value(change: Change, live: Resource) -> Change:
     """Read a value that was too large for the record from the object."""
-    is_left_out = change.omitted == "size" and change.op != "reorder"
+    is_left_out = change.omitted in ("size", "removed") and change.sets_value
     return change.but(new=live.content.get(change.steps), omitted="") if is_left_out else change
 
 
 async def _from_history(session: Session, target: str, wanted: str | None) -> tuple[list[Change], int, Target]:
     entries = [
         entry
-        for name, entry in await stored_entries(session, target)
+        for name, entry, _ in await stored_entries(session, target)
         if (name == wanted if wanted else entry.action in ("Edit", "Scale"))
     ]
     if not entries:

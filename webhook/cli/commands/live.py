@@ -2,11 +2,13 @@
 
 from webhook.argo.tracking import Installation
 from webhook.cli import terminal
-from webhook.cli.drifted import Drifted, print_diff, print_items
+from webhook.cli.drifted import ACCEPTED, Drifted, print_diff, print_items
 from webhook.cli.filters import Filters
 from webhook.cli.session import Session
 from webhook.cli.walk import walk
 from webhook.cluster.discovery import Kind
+from webhook.context.tracked import track
+from webhook.drift.accepted import accepted_changes, has_accepted
 from webhook.drift.live import live_drift
 from webhook.model import names
 from webhook.model.entry import Target
@@ -37,12 +39,24 @@ async def all_recorded(session: Session) -> list[Drifted]:
     return items
 
 
-async def list_drift(session: Session) -> int:
-    items = await all_recorded(session)
-    namespace = await session.namespace()
-    return print_items(
-        session, items, f"no drift is on record in {namespace}" if namespace else "no drift is on record"
-    )
+async def _all_accepted(session: Session) -> list[Drifted]:
+    filters, items, policy = Filters(session.options), [], await session.policy()
+    facts = await session.facts(policy)
+
+    def visit(kind: Kind, resource: Resource) -> None:
+        obj = track(resource, resource, kind.plural, policy, facts) if has_accepted(resource) else ""
+        if not isinstance(obj, str):
+            items.append(Drifted(Target.of(resource), obj.app_name, accepted_changes(obj)).narrowed(filters))
+
+    await walk(session, visit)
+    return list(filter(None, items))
+
+
+async def list_drift(session: Session, accepted: bool) -> int:
+    where = f" in {namespace}" if (namespace := await session.namespace()) else ""
+    if accepted:
+        return print_items(session, await _all_accepted(session), f"no accepted drift is live{where}", ACCEPTED)
+    return print_items(session, await all_recorded(session), f"no drift is on record{where}")
 
 
 async def show(session: Session, target: str) -> int:

@@ -10,10 +10,11 @@ import click
 import jinja2
 
 from webhook.cli import terminal
-from webhook.cli.commands.history import Named, action_text, stored_entries, user_text
 from webhook.cli.commands.live import all_recorded
-from webhook.cli.drifted import Drifted, age_of, sides
+from webhook.cli.drifted import Drifted, age_of
+from webhook.cli.entries import Stored, action_text, end_text, stored_entries, user_text
 from webhook.cli.session import Session
+from webhook.cli.values import sides
 from webhook.model.errors import InputError
 from webhook.model.text import printable
 from webhook.model.times import seconds_at, timestamp
@@ -31,14 +32,18 @@ async def report(session: Session, file: Path) -> int:
     except InputError as error:
         entries = []
         session.problems.append(f"not checked: the history: {error}")
-    page = render(items, entries, await session.namespace(), session.problems, time.time())
+    # A team may not read the settings, but its entries have the name too.
+    cluster = (await session.policy()).settings.cluster_name or (entries[-1].entry.cluster if entries else "")
+    namespace = await session.namespace()
+    scope = (f"Namespace {namespace}" if namespace else "All namespaces") + (cluster and f" of cluster {cluster}")
+    page = render(items, entries, scope, session.problems + session.skipped, time.time())
     with click.open_file(str(file), "w", encoding="utf-8", atomic=str(file) != "-") as stream:
         stream.write(page)
     terminal.note(f"wrote {file}: {len(items)} drifted objects, {len(entries)} history entries")
     return 0
 
 
-def render(items: list[Drifted], entries: list[Named], namespace: str, problems: list[str], now: float) -> str:
+def render(items: list[Drifted], entries: list[Stored], scope: str, problems: list[str], now: float) -> str:
     changes = [(item, change) for item in items for change in item.changes]
     ages = Counter(
         next(label for label, limit in _AGES.items() if now - seconds_at(change.time or timestamp(0)) < limit)
@@ -51,20 +56,26 @@ def render(items: list[Drifted], entries: list[Named], namespace: str, problems:
         lstrip_blocks=True,
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
-    environment.globals |= {"sides": sides, "age_of": age_of, "action_text": action_text, "user_text": user_text}
+    environment.globals |= {
+        "sides": sides,
+        "age_of": age_of,
+        "action_text": action_text,
+        "user_text": user_text,
+        "end_text": end_text,
+    }
     return environment.from_string(
         resources.files("webhook.cli.commands").joinpath("report.html").read_text("utf-8")
     ).render(
         items=sorted(items, key=lambda item: (item.app, item.target.namespace, item.target.kind, item.target.name)),
-        entries=[entry for _, entry in reversed(entries)],
+        entries=entries[::-1],
         field_count=len(changes),
         breakdowns={
             "By Application": _largest(item.app for item, _ in changes),
             "By user": _largest(change.user or "unknown" for _, change in changes),
             "By age": [(label, ages[label]) for label in _AGES],
         },
-        timeline=_timeline([seconds_at(entry.time) for _, entry in entries], now),
-        namespace=namespace,
+        timeline=_timeline([seconds_at(stored.entry.time) for stored in entries], now),
+        scope=scope,
         problems=problems,
         made=timestamp(now),
     )

@@ -5,13 +5,14 @@ from dataclasses import replace
 from webhook.admission.previews import Plan
 from webhook.admission.requests import Request
 from webhook.cli import terminal
-from webhook.cli.drifted import value_text
 from webhook.cli.filters import Filters
 from webhook.cli.restamp import Job, Restamper, in_parallel
 from webhook.cli.session import Session
+from webhook.cli.values import value_text
 from webhook.cli.walk import walk
 from webhook.cluster.client import ApiError
 from webhook.cluster.discovery import Kind
+from webhook.context.write import LONGEST_REASON
 from webhook.drift import findings
 from webhook.fields import paths
 from webhook.model import names
@@ -46,7 +47,7 @@ async def surface(session: Session, target: str | None, everything: bool) -> int
         kind, namespace, name = await session.locate(target)
         candidates.append(Job(kind, await session.fetch(kind, namespace, name), Request("surface")))
     else:
-        await walk(session, consider)
+        await walk(session, consider, is_strict=True)
     jobs = []
     for job, plan in zip(candidates, await in_parallel(planned, candidates), strict=True):
         if target and plan.untracked:
@@ -79,17 +80,21 @@ def _print_plan(resource: Resource, plan: Plan) -> None:
         terminal.line(f"  {plan.released} fields that Git declares will no longer be shared with {managers}")
 
 
-async def accept(session: Session, target: str, path: str | None) -> int:
+async def accept(session: Session, target: str, path: str | None, reason: str) -> int:
+    if len(reason) > LONGEST_REASON:
+        raise InputError(f"--reason may have {LONGEST_REASON} characters, and has {len(reason)}")
     try:
         wanted = [paths.spell(paths.parse(path))] if path else None
     except paths.PathError as error:
         raise InputError(str(error)) from None
     kind, namespace, name = await session.locate(target)
     restamper = await Restamper.open(session)
-    job = Job(kind, await session.fetch(kind, namespace, name), Request("accept", wanted))
+    job = Job(kind, await session.fetch(kind, namespace, name), Request("accept", wanted, reason=reason))
     plan = await restamper.plan(job)
     if plan.untracked:
         raise InputError(f"Argo CD does not track {target}: {plan.untracked}")
+    if plan.refusal:
+        raise InputError(plan.refusal)
     # With no path, this also clears a stamp that lists nothing.
     if not plan.has_effect and (path or names.DRIFTED_LABEL not in job.resource.labels):
         raise InputError(f"{target} has no drift at {path}" if path else f"{target} has no drift")

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from webhook.cli import saved_dumps, terminal
-from webhook.cli.drifted import Drifted, print_items
+from webhook.cli.drifted import BY_TOOL, Drifted, print_items
 from webhook.cli.filters import Filters
 from webhook.cli.session import Session
 from webhook.cli.walk import walk
@@ -61,4 +61,4 @@ async def scan(session: Session, files: tuple[Path, ...]) -> int:
     if result.blind:
         terminal.note(f"{result.blind} tracked objects have no managedFields, so nothing can be told of them")
     where = "" if files or options.all_namespaces else f" in {await session.namespace()} (-A scans every namespace)"
-    return print_items(session, result.items, f"no findings in {result.tracked} tracked objects{where}", by_tool=True)
+    return print_items(session, result.items, f"no findings in {result.tracked} tracked objects{where}", BY_TOOL)

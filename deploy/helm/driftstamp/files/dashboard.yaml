@@ -54,3 +54,11 @@ panels:
     targets:
       - expr: driftstamp_certificate_expiry_timestamp_seconds - time()
         legendFormat: "{{pod}}"
+  - title: Stored history
+    type: timeseries
+    datasource: {uid: $source}
+    gridPos: {x: 0, "y": 24, w: 12, h: 8}
+    fieldConfig: {defaults: {unit: bytes}}
+    targets:
+      - expr: max(driftstamp_history_bytes)
+        legendFormat: stored

@@ -89,6 +89,19 @@ request.userInfo.username.startsWith('system:serviceaccount:') ?
 && {{ include "driftstamp.tracked" . }}
 {{- end }}
 
+{{/* Whether Argo CD's write takes a field from another manager, as a repeat of a sync that was shaped would. */}}
+{{- define "driftstamp.overrules" -}}
+{{- $configured := (.Values.settings.identities | default dict).argocd | default dict }}
+{{- $users := concat (.Files.Get "files/identities.yaml" | fromYaml).argocd.users ($configured.users | default list) -}}
+(request.userInfo.username.matches({{ include "driftstamp.regex" $users }})
+{{- with $configured.groups }}
+  || request.userInfo.?groups.orValue([]).exists(g, g.matches({{ include "driftstamp.regex" . }}))
+{{- end }})
+&& !request.dryRun && oldObject.metadata.?managedFields.orValue([]).exists(m,
+  !m.?manager.orValue('').startsWith('argocd-') && !(m in object.metadata.?managedFields.orValue([])))
+&& {{ include "driftstamp.tracked" . }}
+{{- end }}
+
 {{- define "driftstamp.guarded" -}}
 (request.?subResource.orValue('') == 'scale'
 || {{ include "driftstamp.tracked" . }}

@@ -1,11 +1,13 @@
+{{- /* The copies are a kind of their own, so that the right to read them opens no ManualEdit. */ -}}
+{{- range $kind, $short := dict "ManualEdit" "medit" "RecentEdit" "redit" }}
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
-  {{- include "driftstamp.keptMetadata" "manualedits.driftstamp.dev" | nindent 2 }}
+  {{- include "driftstamp.keptMetadata" (printf "%ss.driftstamp.dev" (lower $kind)) | nindent 2 }}
 spec:
   group: driftstamp.dev
   scope: Namespaced
-  names: {kind: ManualEdit, plural: manualedits, singular: manualedit, shortNames: [medit]}
+  names: {kind: {{ $kind }}, plural: {{ lower $kind }}s, singular: {{ lower $kind }}, shortNames: [{{ $short }}]}
   versions:
     - name: v1alpha1
       served: true
@@ -17,13 +19,16 @@ spec:
         - {name: Kind, type: string, jsonPath: .spec.target.kind}
         - {name: Object, type: string, jsonPath: .spec.target.name}
         - {name: Outcome, type: string, jsonPath: .spec.outcome}
+        - {name: End, type: string, jsonPath: .status.end}
         - {name: Age, type: date, jsonPath: .spec.time}
         - {name: App, type: string, jsonPath: .spec.app, priority: 1}
         - {name: Person, type: string, jsonPath: .spec.person, priority: 1}
+        - {name: Reason, type: string, jsonPath: .spec.reason, priority: 1}
+        - {name: Count, type: integer, jsonPath: .status.count, priority: 1}
         - {name: Field, type: string, jsonPath: ".spec.changes[0].path", priority: 1}
       schema:
         openAPIV3Schema:
-          description: One manual change, or one attempt at it.
+          description: One manual change, or one attempt at it.{{ if eq $kind "RecentEdit" }} It is the namespace's copy of a ManualEdit.{{ end }}
           type: object
           required: [spec]
           properties:
@@ -33,8 +38,9 @@ spec:
               properties:
                 action:
                   type: string
-                  enum: [Edit, Scale, Delete, Routine, Denial, Unlock, Lock, ModeChange, Accept, Surface]
+                  enum: [Edit, Scale, Delete, Routine, Denial, Unlock, Lock, ModeChange, Accept, Surface, Erase]
                 time: {type: string, format: date-time}
+                microsecond: {type: integer, description: Orders the entries within a second.}
                 user: {type: string, description: The authenticated user.}
                 person: {type: string, description: Who was behind the Argo CD UI.}
                 identity: {type: string}
@@ -42,6 +48,8 @@ spec:
                 manager: {type: string, description: The tool's field manager.}
                 app: {type: string}
                 mode: {type: string}
+                cluster: {type: string, description: The setting clusterName.}
+                erased: {type: string, description: The name of the entry that an Erase deleted.}
                 blockable: {type: boolean, description: Block mode denies this or would.}
                 reason: {type: string}
                 outcome: {type: string, enum: [Confirmed, Unconfirmed]}
@@ -67,6 +75,56 @@ spec:
                     properties:
                       path: {type: string}
                       op: {type: string, enum: [add, replace, remove, reorder]}
+            status:
+              type: object
+              description: What happened afterwards. Only the server writes it.
+              properties:
+                end:
+                  type: string
+                  description: Live while any change is, and then how the last one ended.
+                  enum: [live, reverted, adopted, undone, accepted, overwritten, deleted]
+                count: {type: integer, description: How often a denial came that day.}
+                lastTime: {type: string, format: date-time}
+                ends:
+                  type: array
+                  items:
+                    type: object
+                    required: [how]
+                    properties:
+                      how: {type: string}
+                      time: {type: string}
+                      user: {type: string}
+                      revision: {type: string, description: The Git revision of the sync that did it.}
+                      reason: {type: string}
+                      inferred: {type: boolean, description: It was read from the object later.}
+                      changes: {type: array, items: {type: integer}, description: Places in spec.changes.}
+---
+{{- end }}
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  {{- include "driftstamp.keptMetadata" "historygaps.driftstamp.dev" | nindent 2 }}
+spec:
+  group: driftstamp.dev
+  scope: Namespaced
+  names: {kind: HistoryGap, plural: historygaps, singular: historygap}
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      additionalPrinterColumns:
+        - {name: Until, type: string, jsonPath: .spec.until}
+      schema:
+        openAPIV3Schema:
+          description: Entries about the namespace with this name have been dropped.
+          type: object
+          required: [spec]
+          properties:
+            spec:
+              type: object
+              required: [until]
+              properties:
+                until: {type: string, format: date-time, description: No later entry has been dropped.}
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition

@@ -17,6 +17,11 @@ rules:
   - {apiGroups: [argoproj.io], resources: [applications, appprojects], verbs: [list, watch]}
   - {apiGroups: [apps], resources: [statefulsets, deployments], verbs: [list, watch]}
   - {apiGroups: [driftstamp.dev], resources: [unlocks], verbs: [list, watch, delete]}
+  # The teams' copies of the history, and what those may hold.
+  - {apiGroups: [driftstamp.dev], resources: [recentedits, historygaps], verbs: [create, get, list, watch, patch, delete]}
+  - {apiGroups: [rbac.authorization.k8s.io], resources: [clusterroles], resourceNames: [view], verbs: [list, watch]}
+  # Whether a user has the unlock role.
+  - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
   - {apiGroups: [""], resources: [events], verbs: [create, list]}
   {{- if ne .Values.tls.source "certManager" }}
   - apiGroups: [admissionregistration.k8s.io]
@@ -52,7 +57,7 @@ kind: Role
 metadata:
   {{- include "driftstamp.metadata" (list . "driftstamp") | nindent 2 }}
 rules:
-  - {apiGroups: [driftstamp.dev], resources: [manualedits], verbs: [create, list, delete]}
+  - {apiGroups: [driftstamp.dev], resources: [manualedits], verbs: [create, get, list, watch, patch, delete]}
   {{- if eq .Values.tls.source "selfMade" }}
   - {apiGroups: [""], resources: [secrets], verbs: [create]}
   - {apiGroups: [""], resources: [secrets], resourceNames: [driftstamp-tls], verbs: [get, list, watch, patch]}
@@ -80,41 +85,14 @@ kind: ClusterRole
 metadata:
   {{- include "driftstamp.clusterMetadata" "driftstamp-history" | nindent 2 }}
 rules:
-  - {apiGroups: [driftstamp.dev], resources: [manualedits], verbs: [get, list, watch]}
+  - {apiGroups: [driftstamp.dev], resources: [manualedits, historygaps], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [configmaps], resourceNames: [driftstamp], verbs: [get]}
-{{- if .Values.rbac.scale }}
 ---
-# RBAC can't limit a patch to annotations, and a patch to a workload could mount any Secret.
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicy
+# Joins `view`, and through it `edit` and `admin`.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
 metadata:
-  {{- include "driftstamp.clusterMetadata" "driftstamp-stamps-only" | nindent 2 }}
-spec:
-  failurePolicy: Fail
-  matchConstraints:
-    matchPolicy: Equivalent
-    namespaceSelector: {}
-    objectSelector: {}
-    resourceRules:
-      {{- range .Values.rbac.scale }}
-      - {apiGroups: {{ toJson .apiGroups }}, apiVersions: ["*"], resources: {{ toJson .resources }}, operations: [UPDATE], scope: "*"}
-      {{- end }}
-  matchConditions:
-    - name: driftstamp
-      expression: request.userInfo.username == 'system:serviceaccount:{{ $namespace }}:driftstamp'
-  validations:
-    - expression: >-
-        dyn(object).spec == dyn(oldObject).spec
-        && dyn(object).metadata.?ownerReferences == dyn(oldObject).metadata.?ownerReferences
-        && dyn(object).metadata.?finalizers == dyn(oldObject).metadata.?finalizers
-      message: driftstamp may change only labels and annotations
-      reason: Forbidden
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicyBinding
-metadata:
-  {{- include "driftstamp.clusterMetadata" "driftstamp-stamps-only" | nindent 2 }}
-spec:
-  policyName: driftstamp-stamps-only
-  validationActions: [Deny]
-{{- end }}
+  {{- include "driftstamp.clusterMetadata" "driftstamp-team" | nindent 2 }}
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - {apiGroups: [driftstamp.dev], resources: [recentedits, historygaps], verbs: [get, list, watch]}

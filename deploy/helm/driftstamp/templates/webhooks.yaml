@@ -60,13 +60,12 @@ webhooks:
   - {{- include "driftstamp.hook" (list . "record" "/mutate") | nindent 4 }}
     failurePolicy: Ignore
     timeoutSeconds: 2
-    {{- include "driftstamp.rules" (list . $writes "*" (list "" "/scale")) | nindent 4 }}
+    {{- include "driftstamp.rules" (list . (list "UPDATE") "*" (list "" "/scale")) | nindent 4 }}
     {{- include "driftstamp.namespaces" (list . $active) | nindent 4 }}
     matchConditions:
       - name: manual-or-drifted
         expression: |-
-          object != null && (
-            object.metadata.?annotations[?'driftstamp.dev/request'].hasValue()
+          (object.metadata.?annotations[?'driftstamp.dev/request'].hasValue()
             || (oldObject.metadata.?labels[?'driftstamp.dev/drifted'].hasValue()
               || object.metadata.?labels[?'driftstamp.dev/drifted'].hasValue())
             && ({{ include "driftstamp.stamped" "oldObject" | indent 14 | trim }}
@@ -75,6 +74,7 @@ webhooks:
             && !({{ include "driftstamp.argoDryRun" . }}
               && request.userInfo.username.startsWith('system:')
               && !oldObject.metadata.?annotations[?'driftstamp.dev/summary'].hasValue()))
+          || {{ include "driftstamp.overrules" . | indent 10 | trim }}
           {{- if $repairsDiff }}
           || {{ include "driftstamp.diffMayHide" . | indent 10 | trim }}
           {{- end }}
@@ -123,6 +123,30 @@ kind: ValidatingWebhookConfiguration
 metadata:
   {{- include "driftstamp.registration" . | nindent 2 }}
 webhooks:
+  # A delete can't be stamped. Here it is seen only once the admission policies have let it pass.
+  - {{- include "driftstamp.hook" (list . "record" "/mutate") | nindent 4 }}
+    failurePolicy: Ignore
+    timeoutSeconds: 2
+    {{- include "driftstamp.rules" (list . (list "DELETE") "*" (list "")) | nindent 4 }}
+    {{- include "driftstamp.namespaces" (list . $active) | nindent 4 }}
+    matchConditions:
+      - name: manual-or-drifted
+        expression: |-
+          {{ include "driftstamp.stamped" "oldObject" | indent 10 | trim }}
+          || {{ include "driftstamp.guarded" . | indent 10 | trim }}
+  # An entry must not go without a trace. With the install namespace, the trace would go too.
+  - {{- include "driftstamp.hook" (list . "erase" "/validate") | nindent 4 }}
+    failurePolicy: Fail
+    timeoutSeconds: 5
+    rules:
+      - {apiGroups: [driftstamp.dev], apiVersions: ["*"], resources: [manualedits], operations: [DELETE], scope: "*"}
+    namespaceSelector:
+      matchLabels: {kubernetes.io/metadata.name: {{ .Values.settings.namespace }}}
+    matchConditions:
+      - name: not-the-server
+        expression: |-
+          !(request.userInfo.username in ['system:serviceaccount:{{ .Values.settings.namespace }}:driftstamp',
+            'system:serviceaccount:kube-system:namespace-controller'])
   {{- $guards := list "block" }}
   {{- if eq (include "driftstamp.defaultMode" .) "block" }}{{ $guards = append $guards "block-by-default" }}{{ end }}
   {{- range $guards }}

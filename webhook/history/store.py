@@ -1,0 +1,180 @@
+"""The stored history. Every write to it makes room first, so that its budget holds at all times."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from functools import partial
+from typing import Any
+
+import msgspec
+
+from webhook.cluster.client import MERGE_PATCH, ApiError, Cluster, api_path
+from webhook.cluster.mirror import Mirror
+from webhook.history import manual_edits, team_copy
+from webhook.history.gaps import GAP_BYTES, Gaps
+from webhook.history.ledger import Ledger, Slot, read_slot, version_number
+from webhook.history.manual_edits import COPY, ORIGINAL, Header, ManualEdit, Shelf
+from webhook.model.ends import Status
+from webhook.model.entry import Entry
+from webhook.model.settings import Settings
+from webhook.model.times import duration, seconds_at
+
+# etcd stores 1.5 MiB in one object.
+_MOST_CHANGE_BYTES = {ORIGINAL: 1200 * 1024, COPY: 64 * 1024}
+# A replica may have one such part of the budget under way, unseen by the others. Seven are left free for theirs.
+_PARTS, _OTHER_REPLICAS = 64, 7
+_LONGEST_WAIT = 5
+_TRIES = 8
+
+
+class _Write:
+    """A write that the ledger doesn't show yet."""
+
+    def __init__(self, mirror: Mirror[Slot], size: int) -> None:
+        self._mirror, self.size, self.version = mirror, size, 0
+
+    @property
+    def is_seen(self) -> bool:
+        return 0 < self.version <= version_number(self._mirror.version)
+
+
+class Store:
+    def __init__(self, cluster: Cluster, settings: Settings) -> None:
+        self._cluster, self._limits = cluster, settings.history
+        self.originals = Shelf(ORIGINAL, settings.namespace)
+        self.ledger, self.gaps = Ledger(self._limits.budget, self._limits.max_count), Gaps(cluster)
+        self._part = self._limits.budget // _PARTS
+        self._watches = {shelf.kind: self._watch(shelf) for shelf in (self.originals, Shelf(COPY, ""))}
+        self._view = Mirror(
+            "view", cluster, api_path("rbac.authorization.k8s.io/v1", "clusterroles"), team_copy.parse_rules,
+            {"fieldSelector": "metadata.name=view"},
+        )  # fmt: skip
+        self.mirrors: list[Mirror[Any]] = [*self._watches.values(), self.gaps.mirror, self._view]
+        self._under_way: list[_Write] = []
+        self._turn = asyncio.Lock()
+
+    def check_ready(self) -> None:
+        if not all(mirror.is_ready for mirror in self.mirrors):
+            raise ApiError(0, "the stored history has not been listed yet")
+
+    async def add(self, name: str, entry: Entry) -> bool:
+        """Store an entry and the team's copy. Return False if the entry was there already."""
+        status = Status("live" if entry.can_end else "")
+        # The copy goes first, so that whoever sees the original can update both.
+        await self.copy(name, entry, status)
+        return await self._create(self.originals, name, entry, status)
+
+    async def copy(self, name: str, entry: Entry, status: Status) -> None:
+        """Give the team in the entry's namespace its copy, unless that namespace is gone or going."""
+        shelf, moment = Shelf(COPY, entry.target.home), seconds_at(entry.time)
+        if shelf.namespace in ("", self.originals.namespace):
+            return
+        try:
+            if moment < time.time() - duration(self._limits.team_max_age):
+                await self.gaps.widen(shelf, None, moment)
+            else:
+                self.check_ready()
+                await self._create(shelf, name, team_copy.for_team(entry, self._view.items.get("view", [])), status)
+        except ApiError as error:
+            if not error.lacks_namespace:
+                raise
+
+    async def read(self, name: str, shelf: Shelf | None = None) -> ManualEdit | None:
+        found = await self._cluster.find((shelf or self.originals).path(name))
+        return found and msgspec.convert(found, ManualEdit)
+
+    async def update(self, name: str, revise: Callable[[ManualEdit], Status]) -> None:
+        """Give an entry and its copy the status that `revise` returns for them."""
+        original = await self._update(self.originals, name, revise)
+        if original and original.spec.target.home:
+            await self._update(Shelf(COPY, original.spec.target.home), name, revise)
+
+    async def drop(self, slot: Slot, *, is_expired: bool = False) -> None:
+        try:
+            await self.gaps.widen(slot.shelf, None if is_expired else slot.namespace, slot.time)
+        except ApiError as error:
+            if not (slot.kind == COPY and error.lacks_namespace):
+                raise
+        await self._cluster.delete(slot.shelf.path(slot.name))
+        self.ledger.put(slot.shelf, slot.name, None)
+
+    async def drop_copy(self, namespace: str, name: str) -> None:
+        if namespace:
+            await self._cluster.delete(Shelf(COPY, namespace).path(name))
+
+    async def trim(self, needed: int = 0) -> None:
+        """Drop entries until this many bytes are free."""
+        self.check_ready()
+        # One more gap may be needed.
+        reserved = _OTHER_REPLICAS * self._part + (len(self.gaps.mirror.items) + 1) * GAP_BYTES
+        while slot := self.ledger.surplus(self._limits.budget - reserved - needed):
+            await self.drop(slot)
+
+    def _watch(self, shelf: Shelf) -> Mirror[Slot]:
+        def note(key: str, slot: Slot | None) -> None:
+            namespace, _, name = key.partition("/")
+            self.ledger.put(Shelf(shelf.kind, namespace), name, slot)
+
+        read = partial(read_slot, shelf.kind)
+        name = shelf.kind.lower() + "s"
+        return Mirror(name, self._cluster, shelf.path(), lambda raw, _: read(raw), on_item=note, metadata_only=True)
+
+    async def _create(self, shelf: Shelf, name: str, entry: Entry, status: Status) -> bool:
+        if self.ledger.get(shelf, name):
+            return False
+        entry = manual_edits.fitted(entry, min(_MOST_CHANGE_BYTES[shelf.kind], self._part))
+        body, size = manual_edits.manifest(shelf.kind, name, entry, status)
+        async with self._room(shelf, size) as write:
+            try:
+                write.version = _version_of(await self._cluster.request("POST", shelf.path(), body))
+            except ApiError as error:
+                if error.status != 409:
+                    raise
+            return bool(write.version)
+
+    async def _update(self, shelf: Shelf, name: str, revise: Callable[[ManualEdit], Status]) -> ManualEdit | None:
+        for _ in range(_TRIES):
+            stored = await self.read(name, shelf)
+            if stored is None:
+                return None
+            status, slot = revise(stored), self.ledger.get(shelf, name)
+            if status == stored.status and manual_edits.INDEX in stored.metadata.annotations:
+                return stored
+            body, size = manual_edits.manifest(shelf.kind, name, stored.spec, status)
+            metadata = body["metadata"] | {"resourceVersion": stored.metadata.resourceVersion}
+            async with self._room(shelf, max(size - (slot.size if slot else 0), 0)) as write:
+                try:
+                    patch = {"metadata": metadata, "status": status}
+                    reply = await self._cluster.request("PATCH", shelf.path(name), patch, content_type=MERGE_PATCH)
+                    write.version = _version_of(reply)
+                    return stored
+                except ApiError as error:
+                    if error.status not in (404, 409):
+                        raise
+        raise ApiError(409, f"{name} keeps changing")
+
+    @asynccontextmanager
+    async def _room(self, shelf: Shelf, size: int) -> AsyncIterator[_Write]:
+        """Set bytes aside for a write, from before it is sent until the watch has brought it into the ledger."""
+        write, deadline = _Write(self._watches[shelf.kind], size), time.monotonic() + _LONGEST_WAIT
+        async with self._turn:
+            while (unseen := self._unseen()) and unseen + size > self._part:
+                if time.monotonic() > deadline:
+                    raise ApiError(0, "the watch on the stored history lags")
+                await asyncio.sleep(0.01)
+            await self.trim(unseen + size)
+            self._under_way.append(write)
+        try:
+            yield write
+        finally:
+            if not write.version:
+                self._under_way.remove(write)
+
+    def _unseen(self) -> int:
+        self._under_way = [write for write in self._under_way if not write.is_seen]
+        return sum(write.size for write in self._under_way)
+
+
+def _version_of(reply: bytes) -> int:
+    return version_number(msgspec.json.decode(reply, type=Header).metadata.resourceVersion)

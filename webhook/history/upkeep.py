@@ -1,0 +1,105 @@
+"""The sweep: it removes what is too old, and mends what an outage or a killed replica left undone."""
+
+import asyncio
+import time
+from collections.abc import Callable
+
+import structlog
+
+from webhook.argo.config import is_never_watched
+from webhook.cluster.client import ApiError, Cluster, api_path
+from webhook.cluster.discovery import Kind, discover
+from webhook.context.facts import Facts
+from webhook.drift.live import live_drift
+from webhook.history.follow_up import LOST_SECONDS, FollowUp
+from webhook.history.manual_edits import COPY, ORIGINAL, ManualEdit
+from webhook.history.store import Store
+from webhook.model import names
+from webhook.model.ends import Status
+from webhook.model.entry import Target
+from webhook.model.record import stored_record
+from webhook.model.resource import Resource
+from webhook.model.settings import Settings
+from webhook.model.times import duration, timestamp
+
+log = structlog.get_logger()
+
+
+class Upkeep:
+    def __init__(
+        self, cluster: Cluster, store: Store, follow_up: FollowUp, facts: Facts, settings: Settings,
+        count_error: Callable[[str], None],
+    ) -> None:  # fmt: skip
+        self._cluster, self._store, self._follow_up, self._facts = cluster, store, follow_up, facts
+        self._limits, self._count_error = settings.history, count_error
+
+    async def run(self) -> None:
+        interval = duration(self._limits.sweep_interval)
+        # This replica may stand in for one that was killed, so its first sweep comes early.
+        await asyncio.sleep(min(interval, LOST_SECONDS))
+        while True:
+            for step in (self._remove_unlocks, self._expire, self._migrate, self._store.trim, self._mend):
+                try:
+                    await step()
+                except Exception as error:
+                    self._count_error("sweep")
+                    cause = str(error) if isinstance(error, ApiError) else type(error).__name__
+                    log.warning("a step of the sweep failed", step=step.__name__.strip("_"), cause=cause)
+            await asyncio.sleep(interval)
+
+    async def _remove_unlocks(self) -> None:
+        for key in [key for key, unlock in self._facts.unlocks.items() if unlock.expires < time.time()]:
+            await self._cluster.delete(api_path(names.API_VERSION, "unlocks", *key.split("/")))
+
+    async def _expire(self) -> None:
+        age = duration(self._limits.max_age)
+        oldest = {ORIGINAL: time.time() - age, COPY: time.time() - min(age, duration(self._limits.team_max_age))}
+        expired = [slot for slot in self._store.ledger if slot.time < oldest[slot.kind]]
+        for slot in sorted(expired, key=lambda slot: slot.time, reverse=True):
+            await self._store.drop(slot, is_expired=True)
+        await self._store.gaps.tidy(self._store.originals.namespace)
+        if expired:
+            log.info("removed old history", count=len(expired))
+
+    async def _migrate(self) -> None:
+        """Give each entry of release 0.1.0 an index, a status and a copy for its team."""
+        for slot in self._store.ledger:
+            if not slot.size and slot.kind == ORIGINAL and (stored := await self._store.read(slot.name)):
+                await self._store.copy(slot.name, stored.spec, _first_status(stored))
+                await self._store.update(slot.name, _first_status)
+
+    async def _mend(self) -> None:
+        """Recover the entries that records call for, and end the live entries that no record has."""
+        self._store.check_ready()
+        settled, recorded = time.time() - LOST_SECONDS, set[tuple[str, int]]()
+        live = [slot for slot in self._store.ledger if slot.is_live and slot.kind == ORIGINAL and slot.time < settled]
+        for kind in (await discover(self._cluster)).kinds:
+            if kind.group != names.GROUP and not is_never_watched(kind.group, kind.kind):
+                recorded |= await self._recover(kind, timestamp(settled))
+        for uid in {slot.uid for slot in live if (slot.uid, slot.version) not in recorded}:
+            await self._follow_up.infer_ends(uid)
+
+    async def _recover(self, kind: Kind, before: str) -> set[tuple[str, int]]:
+        """Recover one kind's lost entries. Return the object and version of each write that is still live in full."""
+        whole = set()
+        try:
+            async for raw in self._cluster.items(kind.path(), {"labelSelector": names.DRIFTED_LABEL}):
+                resource = Resource.parse(raw, kind.api_version, kind.kind)
+                if record := stored_record(resource):
+                    changes = [change for change in record.changes if change.user and change.time < before]
+                    if count := await self._follow_up.recover(Target.of(resource, kind.plural), record.app, changes):
+                        log.warning("recovered lost history", count=count, kind=kind.kind, name=resource.meta.name)
+                    if len(live_drift(resource, record).changes) == len(record.changes):
+                        whole |= {(record.uid, int(c.version)) for c in record.changes if c.version.isdecimal()}
+        except ApiError as error:
+            # The server may not read every kind, and an aggregated API may be down.
+            if error.status not in (403, 404, 405, 503):
+                raise
+        return whole
+
+
+def _first_status(stored: ManualEdit) -> Status:
+    # What only undid drift was not blockable. An unconfirmed edit can't be checked, so its end stays unknown.
+    entry = stored.spec
+    may_be_live = entry.can_end and entry.blockable and entry.outcome == "Confirmed"
+    return Status("live") if may_be_live and not stored.status.end else stored.status
