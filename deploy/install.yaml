@@ -93,7 +93,7 @@ spec:
               properties:
                 action:
                   type: string
-                  enum: [Edit, Scale, Delete, Routine, Denial, Unlock, Lock, ModeChange, Accept, Surface, Erase]
+                  enum: [Edit, Scale, Delete, Routine, Denial, Unlock, Lock, ModeChange, Accept, Surface, Keep, Erase]
                 time: {type: string, format: date-time}
                 microsecond: {type: integer, description: Orders the entries within a second.}
                 user: {type: string, description: The authenticated user.}
@@ -152,6 +152,7 @@ spec:
                       revision: {type: string, description: The Git revision of the sync that did it.}
                       reason: {type: string}
                       inferred: {type: boolean, description: It was read from the object later.}
+                      unconfirmed: {type: boolean, description: The write that did it could not be checked.}
                       changes: {type: array, items: {type: integer}, description: Places in spec.changes.}
 ---
 # Source: driftstamp/templates/crds.yaml
@@ -198,7 +199,7 @@ spec:
               properties:
                 action:
                   type: string
-                  enum: [Edit, Scale, Delete, Routine, Denial, Unlock, Lock, ModeChange, Accept, Surface, Erase]
+                  enum: [Edit, Scale, Delete, Routine, Denial, Unlock, Lock, ModeChange, Accept, Surface, Keep, Erase]
                 time: {type: string, format: date-time}
                 microsecond: {type: integer, description: Orders the entries within a second.}
                 user: {type: string, description: The authenticated user.}
@@ -257,6 +258,7 @@ spec:
                       revision: {type: string, description: The Git revision of the sync that did it.}
                       reason: {type: string}
                       inferred: {type: boolean, description: It was read from the object later.}
+                      unconfirmed: {type: boolean, description: The write that did it could not be checked.}
                       changes: {type: array, items: {type: integer}, description: Places in spec.changes.}
 ---
 # Source: driftstamp/templates/crds.yaml
@@ -290,6 +292,7 @@ spec:
               required: [until]
               properties:
                 until: {type: string, format: date-time, description: No later entry has been dropped.}
+                editsUntil: {type: string, format: date-time, description: No later edit has been dropped.}
 ---
 # Source: driftstamp/templates/crds.yaml
 apiVersion: apiextensions.k8s.io/v1
@@ -592,8 +595,9 @@ webhooks:
               && request.userInfo.username.startsWith('system:')
               && !oldObject.metadata.?annotations[?'driftstamp.dev/summary'].hasValue()))
           || (request.userInfo.username.matches("^(?:system:serviceaccount:.*:.*argocd-application-controller|system:serviceaccount:kube-system:argocd-manager)$"))
-          && !request.dryRun && oldObject.metadata.?managedFields.orValue([]).exists(m,
-            !m.?manager.orValue('').startsWith('argocd-') && !(m in object.metadata.?managedFields.orValue([])))
+          && !request.dryRun && (oldObject.metadata.?managedFields.orValue([]).exists(m,
+              !m.?manager.orValue('').startsWith('argocd-') && !(m in object.metadata.?managedFields.orValue([])))
+            || oldObject.?spec.?replicas.orValue(1) == 0 && object.?spec.?replicas.orValue(1) != 0)
           && (oldObject.metadata.?annotations[?'argocd.argoproj.io/tracking-id'].hasValue()
             ? oldObject.metadata.annotations['argocd.argoproj.io/tracking-id'].endsWith('/' + oldObject.metadata.name)
               && oldObject.metadata.annotations['argocd.argoproj.io/tracking-id'].contains('/' + request.kind.kind + ':')

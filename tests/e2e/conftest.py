@@ -69,8 +69,8 @@ def mode(request):
 def _maker(box, kind, prefix):
     made = []
 
-    def make(sync_mode="client", **options):
-        made.append(kind(box.argocd, f"{prefix}{next(_numbers)}", sync_mode, **options))
+    def make(sync_mode="client", mode=None, **options):
+        made.append(kind(box.argocd, f"{prefix}{next(_numbers)}", sync_mode, mode=mode, **options))
         return made[-1]
 
     yield make

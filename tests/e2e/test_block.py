@@ -1,14 +1,14 @@
 """Block mode, break-glass, and what an outage does to them."""
 
 import copy
-import re
 import signal
 import time
 
 import pytest
 
+from tests.e2e.runbook import follow, runbook
 from tests.e2e.waiting import assert_settles, drained, history
-from tests.sandbox.api import Refused, reference, run
+from tests.sandbox.api import Refused, reference
 from tests.sandbox.kubernetes import ALICE, BOB, CAROL
 from tests.sandbox.objects import (
     CONTAINER,
@@ -23,7 +23,6 @@ from tests.sandbox.objects import (
     with_env,
 )
 from tests.sandbox.processes import wait
-from tests.sandbox.tools import ROOT
 
 EXTRA = {"data": {"extra": "1"}}
 
@@ -110,7 +109,7 @@ def test_a_hotfix_under_break_glass_survives_self_heal(box, new_app, bob, sync_m
     box.driftstamp.command("unlock", app.namespace, "deploy/web", "--for", "1h", "--reason", "incident 7", user=bob)
     denial(bob.patch, app.git["settings"], EXTRA)
     bob.patch(app.git["web"], in_container(image="app:2"), "strategic", dryRun="All")
-    assert "Git declares it, so self-heal will revert it at once" in bob.warnings
+    assert f"It is kept, and {app.name} is OutOfSync until Git has it" in bob.warnings
     hotfix = copy.deepcopy(app.git["web"])
     hotfix["spec"]["template"]["spec"]["containers"][0]["env"].append({"name": "HOTFIX", "value": "1"})
     if sync_mode == "replace":
@@ -168,27 +167,6 @@ def test_block_by_default_with_an_exempt_group(box, new_app, admin, alice, bob, 
     wait("audit mode", lambda: is_open(alice, app.git["settings"] | {}))
     (entry,) = history(box, app.namespace, 1, action="ModeChange")
     assert (entry["user"], entry["changes"][0]["new"]) == ("admin", "audit")
-
-
-def runbook(section):
-    """The commands under a heading of the incident runbook."""
-    text = (ROOT / "docs/incident.md").read_text().split(f"## {section}\n")[1].split("\n## ")[0]
-    return "".join(re.findall(r"```sh\n(.*?)```", text, re.DOTALL))
-
-
-def follow(box, app, section, user):
-    script = re.sub(r"\bshop\b", app.namespace, runbook(section))
-    assert script
-    return run(["bash", "-euo", "pipefail", "-c", script], env=box.driftstamp.environment(user), cwd=box.home).stdout
-
-
-def test_the_runbook(box, new_app, bob):
-    app = new_app(mode="block").deploy(deployment("web"))
-    follow(box, app, "Make the hotfix", bob)
-    assert len(changes(app["web"])) == 1
-    assert "POOL_SIZE" in follow(box, app, "Afterwards", bob)
-    assert "POOL_SIZE" in (box.home / "hotfix.yaml").read_text()
-    denial(bob.patch, app.git["web"], with_env("LATE"), "strategic")
 
 
 @pytest.mark.parametrize("fault", [signal.SIGKILL, signal.SIGSTOP], ids=["down", "hung"])

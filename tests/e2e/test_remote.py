@@ -98,3 +98,13 @@ def test_argo_cd_installed_later_is_picked_up(spoke):
     spoke.argocd.install()
     admin.create(reference("argoproj.io/v1alpha1", "Application", "late", "argocd") | {"spec": {}})
     wait("the Application to be seen", lambda: not held(), 15)
+
+
+def test_a_hotfix_is_kept_under_a_remote_argo_cd(new_app, spoke):
+    app = remote_app(new_app, spoke, "client").deploy(config_map("settings"))
+    spoke.driftstamp.command("unlock", app.namespace, "--reason", "incident")
+    spoke.kubernetes.alice.patch(app.git["settings"], {"data": {"colour": "red"}})
+    app.commit(config_map("settings", colour="blue", release="2")).sync()
+    assert (app["settings"]["data"], app.refresh()) == ({"colour": "red", "release": "2"}, {"settings"})
+    app.deploy(config_map("settings", colour="red", release="2"))
+    assert is_clean(app["settings"])

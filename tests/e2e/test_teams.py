@@ -18,6 +18,7 @@ from tests.sandbox.objects import (
     widget,
     with_env,
 )
+from tests.sandbox.other_webhook import other_webhook
 from tests.sandbox.processes import wait
 
 
@@ -119,3 +120,13 @@ def test_passwords_and_removed_values_leave_no_trace(box, new_app, admin, alice,
     assert [path[-13:] for path in changes(alice.patch(web, with_env("LEGACY", "removed-value"), "strategic"))] == [
         "=DB_PASSWORD]"
     ]
+
+
+def test_a_namespace_that_refuses_its_copy_costs_no_original(box, new_app, admin, alice):
+    app = new_app().deploy(config_map("settings"))
+    with other_webhook(
+        box, "no", app.namespace, ["recentedits"], lambda _: False, kind="Validating", operation="CREATE"
+    ):
+        alice.patch(app.git["settings"], {"data": {"extra": "1"}})
+        history(box, app.namespace, 1)
+    assert admin.list("driftstamp.dev/v1alpha1", "RecentEdit", app.namespace) == []

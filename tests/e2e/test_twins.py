@@ -6,6 +6,7 @@ make a longer run; TWIN_EPISODE repeats one episode.
 
 import copy
 import itertools
+import json
 import os
 import random
 import threading
@@ -17,6 +18,7 @@ from tests.e2e.policies import label_policy
 from tests.e2e.twin_setups import BY_COMMITS, BY_CONTROLLERS, BY_PEOPLE, GUARDED, ON_THE_APPLICATION, Setup
 from tests.sandbox.api import reference
 from tests.sandbox.objects import MARKER, TRACKING_ID, annotations, changes, content, is_clean
+from tests.sandbox.processes import wait
 from tests.sandbox.team_app import TeamApp
 from tests.sandbox.tools import progress
 from webhook.fields.document import ABSENT
@@ -31,7 +33,8 @@ PROMISES = {
     "will revert it when its sync window opens": "at the next sync",
     "sync will revert it (": "at the next sync",
     "A sync will leave it": "stays",
-    "Any sync will overwrite it": "as in the twin",
+    "ny sync will overwrite it": "as in the twin",
+    "It is kept": "kept",
 }
 
 
@@ -92,7 +95,7 @@ class Episode:
         self.count += 1
         actions = {self.edit: 46, self.undo: 6, self.control: 12, self.sync: 7}
         if not self.ours.is_window_closed:
-            actions |= {self.commit: 9, self.commit_elsewhere: 14}
+            actions |= {self.commit: 9, self.commit_elsewhere: 14, self.hotfix: 8}
         if self.setup.has_windows:
             actions[self.toggle_window] = 16
         if self.setup.has_parent:
@@ -115,22 +118,55 @@ class Episode:
     def write(self, client, app, name, field, value):
         return client.edit(app.git[name], lambda live: field.write(live, value, app.git[name]))
 
-    def edit(self):
+    def hotfix(self):
+        """An edit under an unlock. One that Git contradicts is tried with a sync and undone, as it never settles."""
         name = self.random.choice(list(BY_PEOPLE))
+        window = reference("driftstamp.dev/v1alpha1", "Unlock", f"step{self.count}", self.ours.namespace)
+        self.person.create(window | {"spec": {"reason": "hotfix", "duration": "1h"}})
+        wait("the unlock", lambda: self.is_unlocked(name))
+        field = self.edit(name)
+        self.person.delete(window)
+        wait("the lock", lambda: not self.is_unlocked(name))
+        if field is None or self.edits[name, field].promise != "kept":
+            return
+        edit = self.edits.pop((name, field))
+        self.sync()
+        assert field.read(self.ours[name]) == edit.value, "the hotfix was lost"
+        self.ours.wait("OutOfSync", lambda: name in self.ours.out_of_sync())
+        for app in self.apps:
+            self.write(self.person, app, name, field, edit.original)
+            app.settle()
+        if controlled := BY_CONTROLLERS.get(name):
+            # Self-heal's syncs keep a controller's field, as they do on any marked object.
+            now = controlled.read(self.ours[name])
+            assert now in (controlled.read(self.before[0][name]), controlled.read(self.twin[name]))
+            self.level(self.operator, self.read(self.twin), name, controlled, now)
+
+    def is_unlocked(self, name):
+        tried = self.person.patch(self.ours.git[name], {"metadata": {"finalizers": ["example.com/a"]}}, dryRun="All")
+        return (
+            "hotfix" in json.dumps(changes(tried)["metadata.finalizers[=example.com/a]"])
+            or "be kept" in self.person.warnings
+        )
+
+    def edit(self, name=None):
+        name = name or self.random.choice(list(BY_PEOPLE))
         field = self.random.choice(BY_PEOPLE[name] + [GUARDED] * self.setup.has_policy)
         value = field.value(self.count + 10)
         if value == field.read(self.before[0][name]):
-            return
+            return None
         self.write(self.person, self.twin, name, field, value)
         before, after = self.write(self.person, self.ours, name, field, value)
         self.log.append(f"edit {name} {field.path} = {value}: {self.person.warnings}")
         original = self.edits[name, field].original if (name, field) in self.edits else field.read(before)
         self.edits[name, field] = Edit(original, value, promise_in(self.person.warnings, field.path))
         self.follow_withdrawals(name, after, is_warned="now holds" in self.person.warnings)
-        self.tally[changes(after)[field.path].get("reason", "handed over")] += 1
+        change = changes(after)[field.path]
+        self.tally["kept" if "kept" in change else change.get("reason", "handed over")] += 1
         if MARKER in annotations(after):
             self.marked.add(name)
             self.ours.wait("Argo CD to see the marker", lambda: self.has_noticed(name))
+        return field
 
     def has_noticed(self, name):
         status = self.ours.status()
@@ -240,7 +276,10 @@ class Episode:
         for (name, field), edit in list(self.edits.items()):
             now, where = field.read(ours[name]), f"{name} {field.path}, promised: {edit.promise}"
             is_due = edit.promise == "now" or (edit.promise == "at the next sync" and has_synced)
-            if is_due and field is GUARDED:
+            if "kept" in changes(self.before[0][name]).get(field.path, {}) | changes(ours[name]).get(field.path, {}):
+                assert now == edit.value, where
+                self.level(self.person, twin, name, field, now)
+            elif is_due and field is GUARDED:
                 assert changes(ours[name])[field.path]["reason"] == "refused", where
             elif is_due and changes(ours[name]).get(field.path, {}).get("reason") == "refused":
                 assert (name, GUARDED) in self.edits, where

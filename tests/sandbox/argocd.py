@@ -1,4 +1,4 @@
-"""Argo CD's three components, and a Git repository for them."""
+"""Argo CD's components, and a Git repository for them."""
 
 import json
 import os
@@ -60,10 +60,20 @@ class ArgoCD:
             name, *self._repo_flags, *(f"--self-heal-{key.replace('.', '-')}={value}" for key, value in waits.items())
         )
 
+    def start_application_sets(self):
+        """Start the ApplicationSet controller, unless it runs."""
+        name = "argocd-applicationset-controller"
+        if name not in self.components:
+            ports = [f"--{kind}-addr=127.0.0.1:{free_port()}" for kind in ("metrics", "probe", "webhook")]
+            self._spawn(
+                name, *ports, f"--argocd-repo-server=127.0.0.1:{self._ports['repo']}", "--repo-server-plaintext"
+            )
+
     def install(self):
         """What an installation puts in the cluster. Argo CD runs on definitions without a schema."""
         self._kubernetes.define(
-            *(definition("argoproj.io", kind) for kind in ("Application", "AppProject", "ApplicationSet"))
+            *(definition("argoproj.io", kind) for kind in ("Application", "AppProject")),
+            definition("argoproj.io", "ApplicationSet", subresources={"status": {}}),
         )
         password = {
             "server.secretkey": secrets.token_hex(16),
@@ -119,6 +129,9 @@ class ArgoCD:
             return None
 
     def _component(self, name, *flags):
+        self._spawn(name, f"--redis=127.0.0.1:{self._ports['redis']}", f"--metrics-port={free_port()}", *flags)
+
+    def _spawn(self, name, *flags):
         scratch = self._kubernetes.home / "argocd"
         scratch.mkdir(exist_ok=True)
         # The program's name becomes its default field manager, so each gets the name that it has in a cluster.
@@ -126,7 +139,9 @@ class ArgoCD:
         (scratch / name).symlink_to(program("argocd"))
         env = {
             "KUBECONFIG": str(self._kubernetes.service_account("argocd", name).kubeconfig),
-            "PATH": f"{Path(program('helm')).parent}{os.pathsep}{os.environ['PATH']}",
+            "PATH": os.pathsep.join(
+                [*(str(Path(program(tool)).parent) for tool in ("helm", "kustomize")), os.environ["PATH"]]
+            ),
             "ARGOCD_FAKE_IN_CLUSTER": "true",
             "ARGOCD_GPG_ENABLED": "false",
             # The default is one path for the whole machine.
@@ -134,5 +149,5 @@ class ArgoCD:
             "ARGOCD_SYNC_WAVE_DELAY": "0",
         }
         paths = ("TMPDIR", "ARGOCD_SSH_DATA_PATH", "ARGOCD_TLS_DATA_PATH", "ARGOCD_PLUGINSOCKFILEPATH")
-        argv = [scratch / name, f"--redis=127.0.0.1:{self._ports['redis']}", f"--metrics-port={free_port()}", *flags]
+        argv = [scratch / name, *flags]
         self.components[name] = self._processes.spawn(name, argv, env | dict.fromkeys(paths, str(scratch)))

@@ -83,6 +83,29 @@ def heal_beside_an_autoscaler(box):
     print(f"Self-heal has run. The variables are {variables(app)}, and there are still {replicas} replicas.\n")
 
 
+def keep_a_hotfix(box):
+    app = TeamApp(box.argocd, "payments", automated={"selfHeal": True}).deploy(deployment("web"))
+
+    def image():
+        return app["web"]["spec"]["template"]["spec"]["containers"][0]["image"]
+
+    progress("An incident, in a third app with self-heal. alice changes the image that Git declares")
+    driftstamp(box, "unlock", app.namespace, "--reason", "checkout is timing out")
+    arguments = ("-n", app.namespace, "set", "image", "deploy/web", "app=app:1.0.1")
+    show("kubectl " + " ".join(arguments), box.kubernetes.alice.kubectl(*arguments))
+    app.sync_again()
+    assert (image(), app.refresh()) == ("app:1.0.1", {"web"})
+    print(f"Self-heal has run. The image is still {image()}, and Argo CD says OutOfSync.\n")
+    driftstamp(box, "export", "-n", app.namespace, "deploy/web", "--into", str(app.folder.parent))
+
+    progress("She commits that")
+    assert not app.point_at_head().settle()
+    assert (image(), is_clean(app["web"])) == ("app:1.0.1", True)
+    print("Argo CD says Synced, and the record is gone.\n")
+    wait("the history", lambda: box.driftstamp.history(app.namespace, end="adopted"))
+    driftstamp(box, "history", "-n", app.namespace, "deploy/web", "-o", "diff")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--once", action="store_true", help="exit after the story")
@@ -90,6 +113,7 @@ def main():
     with suppress(KeyboardInterrupt), sandbox(driftstamp=False) as box:
         tell_story(box)
         heal_beside_an_autoscaler(box)
+        keep_a_hotfix(box)
         if not once:
             print("The cluster stays up until Ctrl-C. In another terminal:\n")
             print(f"  export KUBECONFIG={box.kubernetes.alice.kubeconfig}")

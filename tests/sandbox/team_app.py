@@ -16,9 +16,14 @@ _ALWAYS_DENY = {"kind": "deny", "schedule": "* * * * *", "duration": "1h", "appl
 
 
 class TeamApp(Application):
-    """`automated` is the sync policy's field. With `parent`, another Application deploys this one and heals it."""
+    """`automated` is the sync policy's field. With `parent`, another Application deploys this one and heals it.
 
-    def __init__(self, argocd, name, sync_mode="client", *, automated=None, options=(), parent=False, **spec):
+    With `generated`, an ApplicationSet does.
+    """
+
+    def __init__(
+        self, argocd, name, sync_mode="client", *, automated=None, options=(), parent=False, generated=False, **spec
+    ):
         repository = Repository(argocd.repository.folder.with_name(f"repository-{name}"))
         super().__init__(argocd, name, sync_mode, home=name if parent else "argocd", repository=repository, **spec)
         self._options = [*self._options, *options]
@@ -32,7 +37,10 @@ class TeamApp(Application):
         usual = self._admin.get(reference("argoproj.io/v1alpha1", "AppProject", "default", "argocd"))
         self._admin.create(self._project | {"spec": usual["spec"]})
         self.parent = TeamApp(argocd, f"{name}-parent", automated={"selfHeal": True}) if parent else None
-        self._is_made = False
+        self._is_made, self._set = False, None
+        if generated:
+            argocd.start_application_sets()
+            self._set = reference("argoproj.io/v1alpha1", "ApplicationSet", name, "argocd")
 
     def point_at_head(self):
         self.revision = self._repository.commit()
@@ -40,6 +48,12 @@ class TeamApp(Application):
             self._is_made = True
             if self.parent:
                 self.parent.deploy(copy.deepcopy(self.manifest))
+            elif self._set:
+                metadata = {key: self.manifest["metadata"][key] for key in ("name", "annotations")}
+                template = {"metadata": metadata, "spec": self.manifest["spec"]}
+                generators = [{"list": {"elements": [{"only": "one"}]}}]
+                self._admin.apply(self._set | {"spec": {"generators": generators, "template": template}})
+                wait("the generated Application", lambda: self._admin.find(self.manifest))
             else:
                 self._admin.apply(self.manifest)
         return self
@@ -89,6 +103,18 @@ class TeamApp(Application):
                     return {item["name"] for item in status["resources"] if item.get("status") == "OutOfSync"}
         raise TimeoutError(f"{self.name} did not settle: {json.dumps(self.status())}")
 
+    def sync_again(self):
+        """Wait for self-heal to have synced the head from start to end, in an Application that stays OutOfSync."""
+        self.compare_again()
+        earlier = self.last_sync()["startedAt"]
+
+        def is_done():
+            state = self.last_sync()
+            is_new = state["startedAt"] > earlier and state.get("syncResult", {}).get("revision") == self.revision
+            return is_new and state["phase"] == "Succeeded"
+
+        self.wait("another sync", is_done)
+
     def full_syncs(self):
         """How many syncs of the whole Application have succeeded. Each runs the hooks."""
         return self.status()["history"][-1]["id"] + 1
@@ -99,5 +125,7 @@ class TeamApp(Application):
     def remove(self):
         if self.parent:
             self.parent.remove()
+        if self._set:
+            self._admin.delete(self._set)
         super().remove()
         self._admin.delete(self._project)

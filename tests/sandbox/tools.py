@@ -21,6 +21,7 @@ _PACKAGES = {
     "etcd": "etcd==3.4.16",
     "redis-server": "redis-server==8.8.0",
     "helm": "kubernetes-helm==3.19.0",
+    "kustomize": "kustomize==5.8.1",
     "jq": "jq==1.8.2",
     "opa": "opa==1.17.0",
     "wrk": "wrk==4.2.0",

@@ -8,13 +8,28 @@ from tests.sandbox.objects import CONTAINER, annotations, changes, config_map, d
 from tests.unit.simulated import Simulated
 from webhook.fields.document import ABSENT
 from webhook.fields.paths import parse
+from webhook.history.team_copy import Rule, for_team
 from webhook.model.credentials import holds_credential
+from webhook.model.entry import Entry, Target
+from webhook.model.record import Change
 
 CREDENTIALS = [
     *((f"data.{name}", "s3") for name in (
         "password", "DB_PASSWORD", "PGPASSWORD", "MYSQL_PWD", "SMTP_PASS", "apiKey", "API_KEY_2", "APIKEY", "x-api-key",
         "clientSecret", "GITHUB_TOKEN", "AWS_SECRET_ACCESS_KEY", "SECRET_KEY_BASE", "DB_PASSWORD_PROD", "privateKey",
     )),
+    ("data.PASSWORD_SECRET", "s3"),
+    ("data.DBPASS", "s3"),
+    ("spec.passwords.admin", "s3"),
+    ("spec.auth", {"passwords": {"admin": "s3"}}),
+    ("data.dsn", "app:s3@tcp(db:3306)/shop"),
+    ("data.config", "env:\n- name: DB_PASSWORD\n  value: s3\n"),
+    ("data.config", '[{"name": "DB_PASSWORD", "value": "s3"}]'),
+    ("data.config", '{"tokens": ["s3"]}'),
+    ("data.config", "password:\n  s3\n"),
+    ("data.config", "password: |\n  s3\n"),
+    ("data.config", "<password>s3</password>"),
+    ("data.config", 'password: ",s3"'),
     ("spec.password", 123456),
     ("data.PASSWORD", "123456"),
     ("spec.tokens", ["abc"]),
@@ -37,6 +52,10 @@ OTHERS = [
         "PASSWORD_FILE", "TOKEN_URL", "secretName", "existingSecret", "imagePullSecret", "AWS_ACCESS_KEY_ID", "PWD",
         "PROXY_PASS", "BYPASS", "key", "topologyKey", "TOKENIZER", "secretary",
     )),
+    ("spec.imagePullSecrets", [{"name": "registry"}]),
+    ("secrets", [{"name": "keys"}]),
+    ("spec.passwordSecret", "keys"),
+    ("data.config", 'password: ""\ntokens: []\n'),
     ("data.MAX_TOKENS", "4096"),
     ("data.password", ""),
     ("data.REQUIRE_PASSWORD", "true"),
@@ -79,3 +98,20 @@ def test_a_removed_value_leaves_the_object_and_is_still_known_when_it_comes_back
     assert "the-value" not in json.dumps(annotations(simulated.live))
     assert list(changes(simulated.edit({"data.extra": "another"}).live)) == ["data.extra"]
     assert not changes(simulated.edit({"data.extra": "the-value"}).live)
+
+
+def test_an_item_removed_from_a_list_without_keys_leaves_the_object():
+    simulated = Simulated(deployment("web")).controller_sets({f"{CONTAINER}.args": ["a", "the-value"]})
+    assert "the-value" not in json.dumps(simulated.edit({f"{CONTAINER}.args": ["a"]}).live)
+    assert not changes(simulated.edit({f"{CONTAINER}.args": ["a", "the-value"]}).live)
+
+
+def test_a_teams_copy_has_no_value_that_the_team_could_not_read():
+    def copy(resource, *changes):
+        entry = Entry("Edit", "", "alice", Target("v1", "", "a", resource=resource), changes=list(changes), reason="s3")
+        return for_team(entry, [Rule(["get"], [""], ["configmaps"])])
+
+    cause = Change('metadata.annotations["kubernetes.io/change-cause"]', "add", new="s3")
+    assert "s3" not in repr(copy("widgets", Change("spec.features[=s3]", "add", new="s3"), cause))
+    old_entry = copy("configmaps", Change("data.PASSWORD", "remove", "hunter2"), Change("data.a", "remove", "1"))
+    assert [change.old for change in old_entry.changes] == [ABSENT, "1"]

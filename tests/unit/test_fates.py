@@ -131,6 +131,10 @@ ROWS = {
         lambda: extra(settings()).unlocked("incident").edit({"data.fix": "1"}),
         {"data.extra": ("break-glass", EDITOR), "data.fix": ("break-glass", EDITOR)},
     ),
+    "a request to keep": (
+        lambda: extra(settings()).request("keep", reason="incident"),
+        {"data.extra": ("kept", EDITOR)},
+    ),
     "a pipeline": (
         lambda: extra(settings(), user="system:serviceaccount:ci:deploy"),
         {"data.extra": ("pipeline", EDITOR)},
@@ -314,5 +318,5 @@ def test_the_plan_does_not_say_that_a_field_stays_which_any_sync_overwrites():
 
 def test_under_replace_a_custom_kinds_default_is_not_promised_to_be_healed():
     simulated = Simulated(widget("a"), "replace", defaults={"spec.tier": "standard"}, **SELF_HEAL, **BEHIND)
-    (warning,) = simulated.edit({"spec.tier": "gold"}).verdict.warnings
+    warning, _ = simulated.edit({"spec.tier": "gold"}).verdict.warnings
     assert warning.endswith("Any sync will overwrite it.")

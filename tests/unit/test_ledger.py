@@ -29,7 +29,7 @@ def kept(entries, most_bytes, most_entries=100_000):
     ledger = Ledger(most_bytes, most_entries)
     for slot in entries:
         ledger.put(slot.shelf, slot.name, slot)
-        while victim := ledger.surplus(most_bytes):
+        while victim := ledger.surplus(most_bytes, slot):
             ledger.put(victim.shelf, victim.name, None)
     assert ledger.size == sum(slot.size for slot in ledger) <= most_bytes
     return set(ledger)
@@ -52,6 +52,12 @@ def kept(entries, most_bytes, most_entries=100_000):
 def test_a_flood_pushes_out_nobody_elses_edits(flood, outcome):
     quiet = slots(10, outcome=outcome)
     assert kept(quiet + slots(300, **{"outcome": outcome} | flood), 100_000) > set(quiet)
+
+
+@pytest.mark.parametrize("flood", [{"outcome": "Unconfirmed"}, {"action": "Denial"}, {"namespace": "other"}], ids=str)
+def test_in_a_full_history_a_flood_gets_no_more_than_the_others_have(flood):
+    full = [slot for author in "abcdefghij" for slot in slots(9, author=author)]
+    assert len(kept(full + slots(300, author="mallory", **flood), 90 * 2000) - set(full)) <= 9
 
 
 def test_forged_entries_under_ever_new_names_leave_the_confirmed_ones():

@@ -70,7 +70,7 @@ def test_reordering_is_drift():
 def test_names_cannot_break_a_warning_or_the_marker():
     old = synced({"a": 1})
     write = review(old, edited(old, {"a": 1, "b\n" * 200: 1}), "eve\n\x1b[2J")
-    (warning,) = recorder.record(parse_review(json.dumps(write).encode()), POLICY, facts(), NOW).warnings
+    warning, _ = recorder.record(parse_review(json.dumps(write).encode()), POLICY, facts(), NOW).warnings
     assert warning.isprintable()
     assert len(warning) <= 256
     assert annotations(admit(old, write["request"]["object"], user="eve\n"))[MARKER].isprintable()

@@ -62,6 +62,9 @@ class Assessment:
             return self.entry("Delete", [])
         if self.edit:
             return self.entry("Scale" if self.write.review.is_scale else "Edit", self.edit + self.routine)
+        if keep := self.write.asks_to_keep:
+            kept = [change for change in self.drift.changes if change.kept == keep]
+            return self.entry("Keep", kept) if kept else None
         return self.entry("Routine", self.routine) if self.routine else None
 
 
@@ -85,7 +88,9 @@ def with_fates(changes: list[Change], decided: Drift) -> list[Change]:
 
     def with_fate(change: Change) -> Change:
         if drifted := listed.get(change.path):
-            return change.but(held=drifted.held, reason=drifted.reason) if drifted.held != change.held else change
+            return (
+                change if drifted is change else change.but(held=drifted.held, reason=drifted.reason, kept=drifted.kept)
+            )
         return change.held_for(Hold(Reason.NO_ROOM)) if decided.dropped else change
 
     return list(map(with_fate, changes))

@@ -1,5 +1,6 @@
 """What editors read: kubectl's warnings and denials. None of them holds a field's value."""
 
+import shlex
 from collections.abc import Sequence
 
 from webhook.admission.assess import Assessment
@@ -8,12 +9,14 @@ from webhook.argo.sync import Method
 from webhook.context.defaults import is_default
 from webhook.context.tracked import TrackedObject
 from webhook.context.write import Write
+from webhook.fate import keeping
 from webhook.fields.sets import FieldSet
 from webhook.model.record import Change
 from webhook.model.settings import MODES
 from webhook.model.text import clip, printable
 
 STAYS = "A sync will leave it."
+UNSTAMPED = "driftstamp: this edit can't be kept, since its kind is listed in `unstamped`."
 # The API server cuts longer warnings once there are many.
 _WARNING_LIMIT = 256
 _MOST_REASONS = 4
@@ -42,11 +45,32 @@ def about_edit(result: Assessment) -> list[str]:
     promised = {change.path for change in obj.record.changes if not change.held} if obj.record else set()
     promised -= drift.origins.keys()
     withdrawn = [change for change in drift.changes if change.held and change.path in promised]
-    return [warning(line) for line in lines + _about(write, withdrawn, "now holds {}")]
+    doomed = [change for change in drift.fresh if not change.kept and (change.declared or not change.held)]
+    savable = [change for change in doomed if not keeping.obstacle(change, obj)]
+    hint = _how_to_keep(write, overrides_git=any(change.declared for change in savable)) if savable else []
+    return [warning(line) for line in lines + _about(write, withdrawn, "now holds {}")] + hint
 
 
-def about_scale(write: Write) -> str:
-    return warning(f"recorded this scale. If Git declares the replicas, {_revert(write)}.")
+def about_scale(write: Write) -> list[str]:
+    if write.keep:
+        doubt = "" if write.obj.is_built_in else " if rbac.scale lists its kind"
+        return [warning(f"recorded this scale. It is kept{doubt}, unless Force=true makes the object again.")]
+    told = warning(f"recorded this scale. If Git declares the replicas, {_revert(write)}.")
+    return [told, *_how_to_keep(write, overrides_git=True)]
+
+
+def _how_to_keep(write: Write, *, overrides_git: bool) -> list[str]:
+    """Return the command that keeps an edit. It is not clipped, so that it can be pasted."""
+    if write.mode == "audit" or write.asks_to_keep:
+        return []
+    namespace = write.obj.old.meta.namespace
+    words = ["driftstamp", "keep", *(["-n", namespace] if namespace else []), _target(write.obj), "--reason", "hotfix"]
+    role = " (with the unlock role)" if overrides_git or write.mode == "block" else ""
+    return [printable(f"driftstamp: to keep it{role}: {shlex.join(words)}")]
+
+
+def _target(obj: TrackedObject) -> str:
+    return f"{obj.old.kind.lower()}.{obj.old.group}".removesuffix(".") + f"/{obj.old.meta.name}"
 
 
 def mistyped_mode(namespace: str, label: str, used: str) -> str:
@@ -59,6 +83,10 @@ def mistyped_mode(namespace: str, label: str, used: str) -> str:
 def prospect(write: Write, change: Change) -> str:
     """Return the sentence that says what Argo CD will do with a change, and when."""
     obj = write.obj
+    if change.is_kept_at(write.time):
+        return f"It is kept, and {clip(obj.app_name, 40)} is OutOfSync until Git has it." if change.declared else STAYS
+    if write.keep and (why := keeping.refusal(change, write)) and not obj.argo.is_tracking_field(change.steps):
+        return f"It can't be kept ({why}): {_revert(write) if change.declared else 'any sync will overwrite it'}."
     if not change.held and obj.app and obj.app.last_sync.cannot_compare:
         return f"Argo CD can't compare {clip(obj.app_name, 40)} now, and {_revert(write)}."
     if not change.held:
@@ -80,22 +108,24 @@ def _revert(write: Write) -> forecast.Revert:
 
 def _about(write: Write, changes: list[Change], if_held: str) -> list[str]:
     """Return a line for each group of changes that have one fate and one prospect."""
-    groups: dict[tuple[str, bool, bool], list[Change]] = {}
+    groups: dict[tuple[str, bool, bool, bool], list[Change]] = {}
     for change in changes:
         is_exposed = bool(change.held) and write.obj.applied.overwrites(change.steps)
-        groups.setdefault((change.held, bool(change.held) and change.declared, is_exposed), []).append(change)
+        groups.setdefault(
+            (change.held, bool(change.held) and change.declared, is_exposed, bool(change.kept)), []
+        ).append(change)
     lines = []
     for group in list(groups.values())[:_MOST_REASONS]:
         what, held = listing(group, width=70), clip(group[0].held, 70)
-        what = f"{if_held.format(what)} ({held})" if held else f"recorded {what}"
+        is_given_up = write.keep and not group[0].kept
+        what = f"{if_held.format(what)} ({held})" if held and not is_given_up else f"recorded {what}"
         lines.append(f"{what}. {prospect(write, group[0])}")
     return lines
 
 
 def denial(obj: TrackedObject, changes: Sequence[Change]) -> str:
     """Return why a write is denied, and the ways forward. Without changes, it is a deletion."""
-    old = obj.old
-    target = f"{old.kind.lower()}.{old.group}".removesuffix(".") + f"/{old.meta.name}"
+    target = _target(obj)
     what = f"changing {listing(changes, 10, 200)}" if changes else "deleting it"
     source = obj.app.sources if obj.app and obj.app.sources else "Git"
     return printable(

@@ -2,12 +2,15 @@
 
 from msgspec import Struct
 
-from webhook.admission import explanation, messages
+from webhook.admission import explanation, messages, requests
+from webhook.admission.assess import assess
 from webhook.admission.requests import Request, carry_out, refusal
 from webhook.argo import forecast
+from webhook.argo.sources import Sources
 from webhook.context.facts import Facts
 from webhook.context.policy import Policy
 from webhook.context.write import Write, identify
+from webhook.fate import keeping
 from webhook.fate.room import RESERVE, free_bytes
 from webhook.model.record import Change
 from webhook.model.review import Review, UserInfo
@@ -26,6 +29,7 @@ class Plan(Struct, omit_defaults=True):
     # How many more changes there are than fit into the answer.
     unlisted: int = 0
     # What becomes of the held changes that a sync doesn't leave, by their place in `changes`.
+    # For `keep`, why one can't be kept.
     prospects: dict[int, str] = {}
     # Who reverts what is handed over, and when.
     revert: str = ""
@@ -38,6 +42,8 @@ class Plan(Struct, omit_defaults=True):
 def plan(request: Request, write: Write | str, policy: Policy) -> Plan:
     if isinstance(write, str):
         return Plan(untracked=write)
+    if request.action == "keep":
+        return _keep_plan(requests.keeping(request, write))
     drift, changes = carry_out(request, write, policy)
     listed = shrink(changes, (free_bytes(write) - RESERVE) // 2)
     prospects = {index: messages.prospect(write, change) for index, change in enumerate(listed) if change.held}
@@ -50,13 +56,21 @@ def plan(request: Request, write: Write | str, policy: Policy) -> Plan:
         revert=f"{revert.by} {revert.when}".strip(),
         released=len(drift.released),
         released_by=sorted({change.manager for change in drift.released}),
-        has_effect=bool(drift.origins or drift.released or drift.kept),
+        has_effect=bool(drift.origins or drift.released or drift.let_go),
     )
+
+
+def _keep_plan(write: Write) -> Plan:
+    changes = assess(write).drift.changes
+    refusals = {index: why for index, change in enumerate(changes) if (why := keeping.refusal(change, write))}
+    return Plan(write.obj.app_name, changes=[change.without_values("size") for change in changes], prospects=refusals)
 
 
 def answer(
     request: Request, review: Review, policy: Policy, facts: Facts, now: float
-) -> Plan | explanation.Explanation:
+) -> Struct | explanation.Explanation:
+    if request.action == "sources":
+        return review.sources or Sources()
     if request.action != "explain":
         write = identify(review, policy, facts, now)
         why_not = "" if isinstance(write, str) else refusal(request, write)

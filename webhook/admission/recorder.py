@@ -40,8 +40,11 @@ def record(review: Review, policy: Policy, facts: Facts, now: float) -> Verdict:
     if review.operation == "DELETE":
         result = assess(write)
         return _with_history(result, "recorded" if result.deletes else "allowed", [], [])
-    if requests.is_request(review):
-        return _request(write, policy)
+    return _request(write, policy, facts) if requests.is_request(review) else _amended(write, policy, facts)
+
+
+def _amended(write: Write, policy: Policy, facts: Facts) -> Verdict:
+    review = write.review
     amendments = reapply.for_apply(write) if write.actor.is_manual else shaping.for_sync(write)
     if not amendments:
         return _judged(write, policy, facts)
@@ -63,12 +66,13 @@ def _stamped(result: Assessment, facts: Facts) -> Verdict:
     if result.edit and label is not None and label not in MODES:
         warnings.append(messages.mistyped_mode(write.obj.namespace, label, write.mode))
     if not write.obj.settings.is_stamped:
+        warnings += [messages.UNSTAMPED] if write.keep and result.edit else []
         return _with_history(result, "allowed", erase(write.obj.new), warnings)
     # A write that is about to be denied still gets a record: the namespace may just have left block mode.
     patch, record, _ = stamp(write, result.drift)
     if write.actor.is_manual and not result.is_denied:
         warnings = messages.about_edit(result) + warnings
-    if result.is_blockable:
+    if result.is_blockable or write.asks_to_keep:
         return _with_history(result, "stamped", patch, warnings, record)
     return _with_history(result, "updated" if patch else "allowed", patch, warnings)
 
@@ -92,19 +96,22 @@ def _scale(review: Review, policy: Policy, facts: Facts, now: float) -> Verdict:
     write = identify(scale.on_parent(review, scale.listed_parent(review, facts), facts), policy, facts, now)
     if isinstance(write, str) or (entry := assess(write).history()) is None:
         return Verdict("recorded", scale=review)
-    return Verdict("recorded", warnings=[messages.about_scale(write)], entry=entry, scale=review)
+    return Verdict("recorded", warnings=messages.about_scale(write), entry=entry, scale=review)
 
 
-def _request(write: Write, policy: Policy) -> Verdict:
+def _request(write: Write, policy: Policy, facts: Facts) -> Verdict:
     try:
         request = requests.read_request(write.review, policy)
         if refusal := requests.refusal(request, write):
             return denied(Assessment(write), refusal, request.action)
+        if request.action == "keep":
+            return _amended(requests.keeping(request, write), policy, facts)
         outcome = requests.carry_out(request, write, policy)
     except InputError as error:
-        return Verdict("updated", stamp(write, assess(write).drift).patch, [messages.warning(str(error))])
+        verdict = _amended(write, policy, facts)
+        return replace(verdict, warnings=[messages.warning(str(error)), *verdict.warnings])
     patch, record, _ = stamp(write, outcome.drift)
-    if request.action == "scale" or write.review.dry_run or not (outcome.changes or outcome.drift.released):
+    if write.review.user == policy.own_user or write.review.dry_run or not (outcome.changes or outcome.drift.released):
         return Verdict("updated", patch)
     entry = Assessment(write).entry("Accept" if request.action == "accept" else "Surface", outcome.changes, request.why)
     return Verdict("updated", patch, entry=entry, record=record, endings=endings(write, outcome.drift, request.why))

@@ -1,7 +1,8 @@
-"""Shapes Argo CD's write to a marked object, so that it reverts the hand-over and does nothing more."""
+"""Shapes Argo CD's write to a marked object, so that it reverts the hand-over and nothing more."""
 
 from typing import Any
 
+from webhook.admission.defence import kept_values
 from webhook.argo.ignore import Ignored
 from webhook.argo.sync import Method
 from webhook.context.defaults import is_default
@@ -19,18 +20,17 @@ from webhook.model.record import Change
 
 def for_sync(write: Write) -> Amendments:
     """Return the values that a sync, or the dry run of a diff, must leave on the object."""
-    obj = write.obj
-    if not (obj.record and obj.record.marked):
-        return _unseen_by_diff(write, []) if _may_be_repeat(write) else {}
-    if not is_sync(write):
-        return {}
+    obj, amendments = write.obj, kept_values(write)
+    settled = list(amendments)
+    if not (obj.record and obj.record.marked and is_sync(write)):
+        return amendments | (_unseen_by_diff(write, settled) if _may_be_repeat(write) else {})
     drift = live_drift(obj.old, obj.record)
     handed = [change for change in drift.changes if not change.held and change.needs_removal]
-    amendments = _left_empty(write, handed)
+    amendments |= _left_empty(write, handed)
     if obj.was_refused:
         amendments |= _backed_out(write, handed)
     if drift.marked and not write.review.dry_run and _is_due_to_marker(write):
-        amendments |= _unseen_by_diff(write, handed)
+        amendments |= _unseen_by_diff(write, settled + [change.steps for change in handed])
     return amendments
 
 
@@ -71,9 +71,12 @@ def _is_due_to_marker(write: Write) -> bool:
     )
 
 
-def _unseen_by_diff(write: Write, handed: list[Change]) -> dict[Path, Any]:
-    """Keep what the sync would change although no diff shows it, unless the object was due a sync anyway."""
-    obj, reverted = write.obj, Region(change.steps for change in handed)
+def _unseen_by_diff(write: Write, settled: list[Path]) -> dict[Path, Any]:
+    """Keep what the sync would change although no diff shows it, unless the object was due a sync anyway.
+
+    What it does to the `settled` fields, which are handed over or kept, says nothing of that.
+    """
+    obj, reverted = write.obj, Region(settled)
     ignored = Ignored(obj.ignore_rules, obj.old, obj.new, owners=obj.old)
     kept = []
     for found in obj.differences:

@@ -1,6 +1,5 @@
 """The few facts about an Application that decisions use."""
 
-import re
 import sys
 from array import array
 
@@ -9,9 +8,8 @@ from msgspec import Struct, field
 
 from webhook.argo.ignore import IgnoreRule
 from webhook.argo.operation import LastSync, Operation, Status, read_last_sync
+from webhook.argo.sources import without_credentials
 
-# User information ends at the last "@" before the path; a token can also sit in the query.
-_CREDENTIALS = re.compile(r"(?<=://).*@|^[^/]*@|[?#].*")
 _MIGRATED_MANAGER = "argocd.argoproj.io/client-side-apply-migration-manager"
 
 
@@ -131,4 +129,4 @@ def parse_application(raw: bytes | msgspec.Raw, earlier: Application | None = No
 
 def _describe(source: _Source) -> str:
     where = f" (path {source.path})" if source.path else f" (chart {source.chart})" if source.chart else ""
-    return _CREDENTIALS.sub("", source.repoURL) + where
+    return without_credentials(source.repoURL) + where

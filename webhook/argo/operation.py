@@ -116,6 +116,8 @@ class LastSync(Struct, frozen=True, gc=False):
     full: FullSync | None = None
     # Each object that a sync or a diff was refused for, until one succeeds.
     refused: frozenset[Refusal] = _NONE
+    # Those that the API server found invalid in a sync of this revision.
+    invalid: frozenset[Refusal] = _NONE
     # An error keeps Argo CD from comparing the Application, and so from syncing it.
     cannot_compare: bool = False
     # Tells one attempt, and each of its phases, from the next.
@@ -136,10 +138,15 @@ def read_last_sync(status: Status, requested: Operation | None, earlier: LastSyn
     results = (state.syncResult and state.syncResult.resources) or []
     attempt = hash((state.startedAt, state.finishedAt, state.retryCount, state.phase, len(results)))
     is_news = attempt != earlier.attempt
+    revision = _revision(status, requested, state)
+    invalid = earlier.invalid if revision == earlier.revision and state.phase != "Succeeded" else _NONE
+    if is_news and (found := {(it.kind, it.namespace, it.name) for it in results if " is invalid" in it.message}):
+        invalid |= found
     return LastSync(
         is_behind=status.operationState is None or _is_behind(status.sync, state),
         phase="Running" if requested else sys.intern(state.phase),
-        revision=_revision(status, requested, state),
+        revision=revision,
+        invalid=invalid,
         is_manual=not (requested or state.operation).initiatedBy.get("automated"),
         is_partial=bool((requested or state.operation).sync.resources),
         started=seconds_at(state.startedAt) if state.startedAt else 0,

@@ -8,11 +8,11 @@ from msgspec import Struct, field
 from webhook.cli import terminal
 from webhook.cli.filters import Filters
 from webhook.cli.session import Session
-from webhook.cli.values import print_sides, value_text
+from webhook.cli.values import keep_text, print_sides, value_text
 from webhook.model.entry import Target
 from webhook.model.record import Change
 from webhook.model.text import clip
-from webhook.model.times import age, seconds_at
+from webhook.model.times import age, seconds_at, timestamp
 
 
 class View(NamedTuple):
@@ -55,7 +55,9 @@ def print_diff(item: Drifted) -> None:
         terminal.line(f"  by {who} with {change.manager or 'an unknown tool'} at {change.time or 'an unknown time'}")
         if change.earlier:
             terminal.line(f"  earlier edited by {', '.join(change.earlier)}")
-        if change.held:
+        if change.kept:
+            terminal.line(f"  {keep_text(change.kept)}", "yellow")
+        elif change.held:
             terminal.line(f"  held: {change.held}", "yellow")
         print_sides(change)
     if item.dropped:
@@ -88,14 +90,20 @@ def print_items(session: Session, items: list[Drifted], nothing: str, view: View
     return int(options.exit_code and has_drift)
 
 
+def _state(change: Change) -> str:
+    return "kept" if change.is_kept_at(timestamp(time.time())) else "held" if change.held else "surfaced"
+
+
 def _print_table(rows: list[tuple[Drifted, Change]], view: View, *, is_wide: bool) -> None:
     columns = ["NAMESPACE", "OBJECT", "APP", *view.columns, *(view.wide_columns if is_wide else ())]
+    if view is LIVE and not is_wide and any(change.kept for _, change in rows):
+        columns.append("KEPT")
     cells = {
         "NAMESPACE": lambda item, _: item.target.namespace,
         "OBJECT": lambda item, _: str(item.target),
         "APP": lambda item, _: item.app,
         "USER": lambda _, change: change.user,
-        "STATE": lambda _, change: "held" if change.held else "surfaced",
+        "STATE": lambda _, change: _state(change),
         "MANAGER": lambda _, change: change.manager,
         "AGE": lambda _, change: age_of(change.time),
         "CHANGE": lambda _, change: change.verb,
@@ -106,6 +114,7 @@ def _print_table(rows: list[tuple[Drifted, Change]], view: View, *, is_wide: boo
         "OLD": lambda _, change: value_text(change, change.old, 40),
         "NEW": lambda _, change: value_text(change, change.new, 40),
         "VALUE": lambda _, change: value_text(change, change.new, 80),
-        "HELD": lambda _, change: change.held,
+        "HELD": lambda _, change: keep_text(change.kept) if change.kept else change.held,
+        "KEPT": lambda _, change: keep_text(change.kept).removeprefix("kept ") if change.kept else "",
     }
     terminal.table(columns, ([cells[column](*row) for column in columns] for row in rows))  # type: ignore[no-untyped-call]

@@ -58,7 +58,8 @@ def end_text(end: End | str) -> str:
         end.revision and f"(revision {end.revision})",
     )
     reason = f": {end.reason}" if end.reason else ""
-    return " ".join(filter(None, (end.how, *parts))) + reason + (" [inferred]" if end.inferred else "")
+    doubt = " [inferred]" if end.inferred else " [unconfirmed]" if end.unconfirmed else ""
+    return " ".join(filter(None, (end.how, *parts))) + reason + doubt
 
 
 async def stored_entries(session: Session, target: str | None = None) -> list[Stored]:

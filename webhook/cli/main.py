@@ -113,10 +113,18 @@ def history(**flags: Any) -> None:
 @options.namespace
 @click.option("--entry", help="Export this history entry.")
 @options.since
+@click.option(
+    "--into",
+    metavar="CLONE",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="Make the edit in the Application's source in this local clone.",
+)
+@click.option("--path", help="The source's folder in the clone; by default the Application's.")
+@click.option("--values", multiple=True, help="A Helm values file in the clone; by default the Application's.")
 @options.output("yaml", "json")
 @options.connection
 def export(**flags: Any) -> None:
-    """Print an edit as a patch to commit to Git.
+    """Print an edit as a patch, or make it in a clone of the Git repository.
 
     It comes from the live record, or else from the object's last edit in the history.
     """
@@ -175,10 +183,27 @@ def surface(**flags: Any) -> None:
 @click.option("--dry-run", is_flag=True, help="Show what would change, and stop.")
 @options.connection
 def accept(**flags: Any) -> None:
-    """Keep an edit, and clear it from the record."""
+    """Leave an edit in place, and clear it from the record."""
     from webhook.cli.commands.resolve import accept
 
     _run(accept, flags)
+
+
+@cli.command()
+@_target
+@click.option("--reason", required=True, help="Why. It is shown wherever the drift is.")
+@click.option("--for", "length", default="", metavar="DURATION", help="How long; by default until Git has it.")
+@options.namespace
+@options.consent
+@options.connection
+def keep(**flags: Any) -> None:
+    """Make an object's drift survive syncs.
+
+    If a sync has reverted your last edit already, this shows it and brings it back.
+    """
+    from webhook.cli.commands.keep import keep
+
+    _run(keep, flags)
 
 
 @cli.command()

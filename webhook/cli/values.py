@@ -6,8 +6,8 @@ from typing import Any
 
 from webhook.cli import terminal
 from webhook.fields.document import ABSENT
-from webhook.model.record import Change, encode
-from webhook.model.text import clip
+from webhook.model.record import Change, Keep, encode
+from webhook.model.text import clip, shared_start
 
 _LONGEST_VALUE = 2000
 _OMITTED = {
@@ -31,6 +31,10 @@ def value_text(change: Change, value: Any, width: int = _LONGEST_VALUE) -> str:
     return "" if value is ABSENT else clip(encode(value).decode(), width)
 
 
+def keep_text(keep: Keep) -> str:
+    return f"kept by {keep.user} since {keep.time}" + (keep.until and f" until {keep.until}") + f": {keep.reason}"
+
+
 def sides(change: Change) -> list[Side]:
     """Return the lines of a change's diff, each with its sign. Text of several lines is compared line by line."""
     texts = [value for value in (change.old, change.new) if value is not ABSENT]
@@ -48,23 +52,16 @@ def print_sides(change: Change) -> None:
 
 
 def _line_diff(old: list[str], new: list[str]) -> Iterator[Side]:
-    start = max(_shared(old, new) - _CONTEXT, 0)
+    start = max(shared_start(old, new) - _CONTEXT, 0)
     old, new = old[start:], new[start:]
-    end = max(_shared(old[::-1], new[::-1]) - _CONTEXT, 0)
+    end = max(shared_start(old[::-1], new[::-1]) - _CONTEXT, 0)
     old, new = old[: len(old) - end], new[: len(new) - end]
-    groups = [[("replace", 0, len(old), 0, len(new))]]
-    if max(len(old), len(new)) <= _MOST_COMPARED:
-        groups = list(difflib.SequenceMatcher(None, old, new).get_grouped_opcodes(_CONTEXT))
-    for group in groups:
+    if old and new and max(len(old), len(new)) > _MOST_COMPARED:
+        yield "@", f"lines {start + 1} to {start + len(old)} have changes, and are too many to compare"
+        return
+    for group in difflib.SequenceMatcher(None, old, new).get_grouped_opcodes(_CONTEXT):
         if old and new:
             yield "@", f"line {start + group[0][1] + 1}"
         for tag, old_from, old_to, new_from, new_to in group:
             yield from ((" " if tag == "equal" else "-", line) for line in old[old_from:old_to])
             yield from (("+", line) for line in new[new_from:new_to] if tag != "equal")
-
-
-def _shared(old: list[str], new: list[str]) -> int:
-    """Return how many lines at the start are the same."""
-    return next(
-        (index for index, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1]), min(len(old), len(new))
-    )

@@ -7,6 +7,7 @@ import orjson
 
 from webhook.argo.applied import Applied
 from webhook.argo.ignore import Ignored, can_run
+from webhook.argo.operation import Refusal
 from webhook.argo.sync import sync_of
 from webhook.argo.tracking import Tracked
 from webhook.context.facts import Facts
@@ -62,7 +63,15 @@ class TrackedObject:
     @cached_property
     def was_refused(self) -> bool:
         """Whether Argo CD's last attempt to sync or diff the object was refused."""
-        meta, refused = self.old.meta, self.app.last_sync.refused if self.app else ()
+        return self.app is not None and self._is_among(self.app.last_sync.refused)
+
+    @property
+    def was_invalid(self) -> bool:
+        """Whether the API server has found the object invalid in a sync of this very commit."""
+        return self.app is not None and self._is_among(self.app.last_sync.invalid)
+
+    def _is_among(self, refused: frozenset[Refusal]) -> bool:
+        meta = self.old.meta
         return any(
             (kind, name) == (self.old.kind, meta.name) and (namespace in ("", meta.namespace) or not meta.namespace)
             for kind, namespace, name in refused

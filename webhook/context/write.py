@@ -12,15 +12,15 @@ from webhook.context.tracked import TrackedObject, as_last_applied, track
 from webhook.context.unlocks import Unlock, open_window
 from webhook.fields.diff import Difference
 from webhook.fields.document import ABSENT, Document
-from webhook.fields.paths import Path, fields
+from webhook.fields.paths import Path
 from webhook.fields.sets import FieldSet
 from webhook.model import names
+from webhook.model.record import Keep
 from webhook.model.review import Review
 from webhook.model.settings import Mode
 from webhook.model.text import clip
 from webhook.model.times import timestamp
 
-_CHANGE_CAUSE = "kubernetes.io/change-cause"
 LONGEST_REASON = 200
 _MIGRATING = Actor("argocd", "a service account applying Argo CD's own manifest, as it does to migrate managers")
 
@@ -36,21 +36,28 @@ class Write:
     is_exempt: bool
     # The fields that the webhook has put back into a sync.
     restored: frozenset[Path] = frozenset()
+    # What a `keep` request in this write asks for.
+    asks_to_keep: Keep | None = None
 
     @cached_property
     def time(self) -> str:
         return timestamp(self.now)
 
+    @cached_property
+    def keep(self) -> Keep | None:
+        """The keep that this write's edits get."""
+        return self.asks_to_keep or (self.unlock and Keep(self.review.user, self.time, self.unlock.spec.reason))
+
     @property
     def reason(self) -> str:
-        """Why a person writes: their unlock's reason, or a change-cause that this write sets."""
-        if self.unlock:
-            return self.unlock.spec.reason
-        before, cause = (version.annotations.get(_CHANGE_CAUSE, "") for version in (self.obj.old, self.obj.new))
+        """Why a person writes: the reason of their unlock or keep, or a change-cause that this write sets."""
+        if self.keep:
+            return self.keep.reason
+        before, cause = (version.annotations.get(names.CHANGE_CAUSE, "") for version in (self.obj.old, self.obj.new))
         # `--record` puts the command line there, with its values, and a reason goes where no value may.
         if cause == before or "--record" in cause or not self.actor.is_manual:
             return ""
-        change = self.obj.change(Difference(names.ANNOTATIONS + fields(_CHANGE_CAUSE), ABSENT, cause))
+        change = self.obj.change(Difference(names.CHANGE_CAUSE_PATH, ABSENT, cause))
         return "" if change.omitted else clip(cause, LONGEST_REASON)
 
     @property
@@ -86,7 +93,7 @@ class Write:
     @property
     def shields_held(self) -> bool:
         """Whether held fields are kept from the ways in which `kubectl apply` would give them to Argo CD."""
-        return self.actor.is_manual and self.mode in ("surface", "block")
+        return self.actor.is_manual and (self.mode in ("surface", "block") or self.keep is not None)
 
     @cached_property
     def plain_last_applied(self) -> str | None:

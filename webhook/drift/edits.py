@@ -80,10 +80,10 @@ def _merged(write: Write, before: Drift, counted: Counted) -> Drift:
 
 
 def _recognised(obj: TrackedObject, change: Change) -> Change:
-    """Return a removal with its value again, if the write brings back the value that the record has a digest of."""
+    """Return a change with its old value again, if the write brings back the value that the record has a digest of."""
     value = obj.new.content.get(change.steps)
     is_back = change.digest and value is not ABSENT and digest_of(obj.old.meta.uid, value) == change.digest
-    return change.but(old=value, omitted="", digest="") if is_back else change
+    return change.but(old=value, omitted="", digest="") if is_back and change.omitted else change
 
 
 def _change(write: Write, found: Difference) -> Change:
@@ -127,6 +127,7 @@ def _following(previous: Change, change: Change) -> Change:
         held=previous.held,
         reason=previous.reason,
         digest=previous.digest,
+        kept=previous.kept,
     )
     if _has_unknown_past(previous):
         return change.without_values(previous.omitted or "size").but(op="replace" if change.op == "add" else change.op)
@@ -194,4 +195,6 @@ def _is_subsequence(part: Any, whole: Any) -> bool:
 
 def _partly_undone(previous: Change, change: Change) -> Change:
     authors = [user for user in (*previous.earlier, previous.user) if user != change.user] or [previous.user]
-    return previous.but(new=change.new, user=authors[-1], earlier=tuple(authors[:-1]))
+    # What is left is an earlier edit's, whose version the record no longer has.
+    version = previous.version if authors[-1] == previous.user else ""
+    return previous.but(new=change.new, user=authors[-1], earlier=tuple(authors[:-1]), version=version)

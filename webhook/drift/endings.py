@@ -19,7 +19,7 @@ def endings(write: Write, drift: Drift, reason: str = "") -> list[Ending]:
     if obj.record is None or write.review.dry_run:
         return []
     live = {change.origin for change in live_drift(obj.old, obj.record).changes}
-    staying, accepted = {change.origin for change in drift.changes}, {change.origin for change, _ in drift.kept}
+    staying, accepted = {change.origin for change in drift.changes}, {change.origin for change, _ in drift.let_go}
     edited = Region(change.steps for change in drift.fresh)
     is_synced = is_sync(write)
     is_pruned = write.actor.role == "argocd" and obj.app and obj.app.last_sync.is_running

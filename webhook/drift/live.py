@@ -32,7 +32,7 @@ class Drift:
     # Changes that it undid, or that Git adopted. Their fields return to Argo CD.
     settled: list[Change] = field(default_factory=list)
     # Changes that it took off the record, each with the manager that is to own its field.
-    kept: list[tuple[Change, str]] = field(default_factory=list)
+    let_go: list[tuple[Change, str]] = field(default_factory=list)
     # Fields that Git declares, whose other owners give up their share.
     released: list[Change] = field(default_factory=list)
     # The managers that stand for people's tools, and so may lose fields to Argo CD.

@@ -5,6 +5,7 @@ from webhook.context.write import Write
 from webhook.drift.edits import is_untouched
 from webhook.drift.live import Drift, live_drift, still_dropped
 from webhook.fields.document import ABSENT
+from webhook.fields.paths import Region
 from webhook.model import names
 from webhook.model.holds import Reason
 from webhook.model.record import Change
@@ -24,10 +25,10 @@ def after_machine(write: Write) -> Drift:
         has_hand_over = marked and not all(change.held or change.declared for change in surviving)
         others = [found.path for found in obj.differences if found.new is not ABSENT] if has_hand_over else []
         return Drift(surviving, dropped, marked, others=others)
-    was_replaced = _was_replaced(write)
+    was_replaced, restored = _was_replaced(write), Region(write.restored)
     changes, adopted = [], []
     for change in surviving:
-        if change.steps in write.restored or not (was_replaced or _is_adopted(write, change)):
+        if restored.covers(change.steps) or not (was_replaced or _is_adopted(write, change)):
             changes.append(change)
         elif not (change.held and write.mode == "audit"):
             adopted.append(change)

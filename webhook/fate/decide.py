@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from webhook.context.write import Write
 from webhook.drift.live import Drift
+from webhook.fate.keeping import with_keeps
 from webhook.fate.marker import is_marked
 from webhook.fate.room import fitted, free_bytes
 from webhook.fate.rules import RULES
@@ -25,6 +26,7 @@ def decide(write: Write, drift: Drift) -> Drift:
 
     A hold lasts. Holding one field can endanger the next, so the rules run until they hold nothing more.
     """
+    drift = with_keeps(write, drift)
     room = free_bytes(write) if drift else 0
     while True:
         drift = fitted(drift, room)

@@ -15,6 +15,9 @@ from webhook.model.holds import Hold, Reason
 
 def is_marked(situation: Situation) -> bool:
     drift, app = situation.drift, situation.obj.app
+    if any(change.kept and change.declared for change in drift.changes):
+        # It is OutOfSync anyway. With the marker, a commit that adopts the value starts the sync that ends the keep.
+        return _unseen(situation) is None
     # Under self-heal the marker starts a sync, which must be of some use.
     is_useless = bool(app and app.self_heal) and len(situation.held) == len(drift.changes)
     return bool(drift) and situation.wants_marker and not is_useless and obstacle(situation) is None
@@ -23,14 +26,16 @@ def is_marked(situation: Situation) -> bool:
 def obstacle(situation: Situation) -> Hold | None:
     """Return why the object must not be marked, if it must not. Without the marker nothing is handed over."""
     if not situation.obstacles:
-        situation.obstacles.append(_unmarkable(situation) or _lasting_loss(situation.obj) or _needless_harm(situation))
+        situation.obstacles.append(_unmarkable(situation) or lasting_loss(situation.obj) or _needless_harm(situation))
     return situation.obstacles[0]
 
 
 def _unmarkable(situation: Situation) -> Hold | None:
+    return Hold(Reason.UNKNOWN_APP) if situation.obj.app is None else _unseen(situation)
+
+
+def _unseen(situation: Situation) -> Hold | None:
     obj = situation.obj
-    if obj.app is None:
-        return Hold(Reason.UNKNOWN_APP)
     if situation.room < RESERVE:
         return Hold(Reason.NO_ROOM)
     # Client-side diff reads last-applied after it has taken out what is ignored.
@@ -38,7 +43,7 @@ def _unmarkable(situation: Situation) -> Hold | None:
     return Hold(Reason.MARKER_IGNORED) if hides_annotation(obj.ignore_rules, obj.new, needed) else None
 
 
-def _lasting_loss(obj: TrackedObject) -> Hold | None:
+def lasting_loss(obj: TrackedObject) -> Hold | None:
     """Find what a sync of the object would destroy. Auto-sync may be turned on later, so no setting excuses it."""
     if obj.sync.force:
         return Hold(Reason.FORCE)

@@ -81,6 +81,9 @@ def lost_past(change: Change, situation: Situation) -> Hold | None:
 def meant_to_stay(change: Change, situation: Situation) -> Hold | None:
     """Hold an edit that was made where, or by whom, no revert is expected."""
     write = situation.write
+    if change.kept:
+        is_unlocked = write.unlock and not write.asks_to_keep
+        return Hold(Reason.BREAK_GLASS if is_unlocked else Reason.KEPT, change.kept.reason)
     # A hotfix may rest on what was handed over earlier, so that is withdrawn as well.
     if write.unlock and any(origin is not Origin.SURFACED for origin in situation.drift.origins.values()):
         return Hold(Reason.BREAK_GLASS, write.unlock.spec.reason)

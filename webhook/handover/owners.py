@@ -17,8 +17,8 @@ _OWN_PREFIX = names.GROUP.encode() + b"/"
 def reassigned(write: Write, drift: Drift) -> list[Manager] | None:
     """Return managedFields in which what is handed over is Argo CD's and what is held is not, or None for no change."""
     obj, owners = write.obj, _Owners(write, drift)
-    for change, owner in drift.kept:
-        owners.keep(change, owner)
+    for change, owner in drift.let_go:
+        owners.let_go(change, owner)
     for change in drift.released:
         owners.release(change)
     # Argo CD takes over the fields of the manager that it migrates in a write of its own.
@@ -68,7 +68,7 @@ class _Owners:
         if self.managers.entries and not self.managers.is_owned(unit):
             self._give_to(owner, taken or FieldSet.of(unit))
 
-    def keep(self, change: Change, owner: str) -> None:
+    def let_go(self, change: Change, owner: str) -> None:
         """Give a field that leaves the record to `owner`."""
         if change.sets_value and owner != change.manager:
             unit = self._obj.shape.unit(change.steps)

@@ -65,9 +65,14 @@ def _annotations(write: Write, drift: Drift) -> Wanted:
 
 def _without_removed_value(change: Change, uid: str) -> Change:
     """Keep a value that a person took off the object, and that Git doesn't have, from staying there in the record."""
-    if change.op != "remove" or change.declared or change.omitted:
+    if change.declared or change.omitted or not change.held or not (change.op == "remove" or _lost_items(change)):
         return change
     return change.without_values("removed").but(digest=digest_of(uid, change.old))
+
+
+def _lost_items(change: Change) -> bool:
+    """Tell whether a list without keys, which is one value, was made shorter."""
+    return change.op == "replace" and type(change.old) is type(change.new) is list and len(change.new) < len(change.old)
 
 
 def _summary(write: Write, drift: Drift) -> str:
@@ -79,6 +84,8 @@ def _summary(write: Write, drift: Drift) -> str:
     last = (meant or drift.changes)[-1]
     who, when = clip(last.user or last.manager, 80), last.time or "an unknown time"
     text = f"{who} {last.verb} {clip(last.path, 120)} at {when}"
+    if last.kept:
+        text += f"; kept by {clip(last.kept.user, 40)}"
     if others := len(drift.changes) - 1 + unlisted:
         text += f" (and {others} more manual {'change' if others == 1 else 'changes'})"
     return printable(text).encode()[:_LONGEST_MARKER].decode(errors="ignore")

@@ -74,7 +74,7 @@ def _committed(entry: Entry, record: str | None, versions: Succession) -> Entry 
     if after is None or (before is None and entry.target.resource_version):
         return None
     stored = after.annotations.get(names.RECORD)
-    if before and entry.action in ("Accept", "Surface"):
+    if before and entry.action in ("Accept", "Surface", "Keep"):
         happened = stored == record if record else same(before.content.root, after.content.root)
         return entry if happened and not _is_anothers(entry.manager, versions) else None
     if record is None and _is_anothers(entry.manager, versions):

@@ -1,15 +1,24 @@
 """Kubernetes Events: ours on an edited object, and Argo CD's, which name the person behind its UI."""
 
+import time
+
 import orjson
+from msgspec.structs import replace
 
 from webhook.argo.application import Application
 from webhook.cluster.client import Cluster, api_path
 from webhook.history import notices
 from webhook.model.entry import Entry
 from webhook.model.text import clip
+from webhook.model.times import timestamp
 
 # Argo CD writes its Event once the API server has answered. The first figure allows for clock skew.
 _EARLIEST, _LATEST = -2.0, 15.0
+
+
+def as_notice(entry: Entry) -> Entry:
+    """Return the entry that started a keep as the notice, given now, that it is about to end."""
+    return replace(entry, action="KeepEnding", time=timestamp(time.time()), blockable=True)
 
 
 async def announce(cluster: Cluster, entry: Entry, name: str) -> None:
@@ -24,7 +33,7 @@ async def announce(cluster: Cluster, entry: Entry, name: str) -> None:
             "uid": target.uid,
         },
         "type": "Warning" if entry.blockable else "Normal",
-        "reason": f"Manual{entry.action}" + ("" if entry.outcome == "Confirmed" else "Unconfirmed"),
+        "reason": f"Manual{entry.action}" + ("Unconfirmed" if entry.is_doubtful else ""),
         "message": clip(notices.sentence(entry), 1000),
         "source": {"component": "driftstamp"},
         "firstTimestamp": entry.time,

@@ -1,15 +1,17 @@
 """Keeping stored entries in step with their objects: how each edit ended, and the entries that were lost."""
 
+from collections import Counter
 from collections.abc import Iterable
 from functools import partial
 
+import structlog
 from msgspec.structs import replace
 
 from webhook.argo.application import Application
 from webhook.argo.sync import Method, sync_of
-from webhook.cluster.client import ApiError, Cluster, api_path
+from webhook.cluster.client import ApiError, Cluster
 from webhook.context.facts import Facts
-from webhook.history import manual_edits, statuses
+from webhook.history import manual_edits, requesting, statuses
 from webhook.history.ledger import Slot, version_number
 from webhook.history.manual_edits import ManualEdit
 from webhook.history.store import Store
@@ -20,6 +22,8 @@ from webhook.model.record import Change
 from webhook.model.resource import Resource
 from webhook.model.times import seconds_at, timestamp
 
+log = structlog.get_logger()
+
 # An entry that is missing this long after its edit is taken for lost. A write may take 34 seconds to commit.
 LOST_SECONDS = 40
 _RECOVERED = "it was recovered from the object's record"
@@ -29,19 +33,30 @@ _EDITS = ("Edit", "Scale")
 class FollowUp:
     def __init__(self, cluster: Cluster, store: Store, facts: Facts, cluster_name: str) -> None:
         self._cluster, self._store, self._facts, self._cluster_name = cluster, store, facts, cluster_name
+        # How many of this replica's jobs may yet store an entry, by the object's uid and version.
+        self._awaited = Counter[tuple[str, str]]()
+
+    def expect(self, target: Target, jobs: int) -> None:
+        """Count jobs that may yet store an entry about this write. A negative number takes them off again."""
+        write = target.uid, target.resource_version
+        self._awaited[write] += jobs
+        if not self._awaited[write]:
+            del self._awaited[write]
 
     def is_missing(self, target: Target, change: Change) -> bool:
         """Tell whether a recorded change lacks an entry that was neither dropped for room nor erased."""
         self._store.check_ready()
-        if not change.version or self._store.gaps.covers(self._store.originals, target.home, seconds_at(change.time)):
+        if not change.version or self._store.gaps.covers_edit(
+            self._store.originals, target.home, seconds_at(change.time)
+        ):
             return False
-        return not any(slot.action in (*_EDITS, "Erase") for slot in self._slots_of(target, change))
+        return not any(slot.is_edit for slot in self._slots_of(target, change))
 
     async def recover(self, target: Target, app: str, changes: Iterable[Change]) -> int:
         """Store an entry for each write among these recorded changes that lacks one. Return how many there were."""
         writes: dict[str, list[Change]] = {}
         for change in changes:
-            if self.is_missing(target, change):
+            if self.is_missing(target, change) and (target.uid, change.version) not in self._awaited:
                 writes.setdefault(change.version, []).append(change.but(inserted_depth=0, overwrote=False))
         for version, made in writes.items():
             first = made[0]
@@ -81,12 +96,10 @@ class FollowUp:
             return
         target = entries[-1].spec.target
         try:
-            found = await self._cluster.find(
-                api_path(target.api_version, target.resource, target.namespace, target.name)
-            )
+            found = await self._cluster.find(requesting.path_of(target))
         except ApiError as error:
-            if error.is_retryable:
-                raise
+            # The next sweep tries again.
+            log.debug("could not read an object to see how its edits ended", cause=str(error))
             return
         resource = Resource.from_json(found) if found and found["metadata"].get("uid") == uid else None
         app = self._facts.argo.app(entries[-1].spec.app)

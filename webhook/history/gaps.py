@@ -10,7 +10,7 @@ from webhook.cluster.client import MERGE_PATCH, Cluster, api_path
 from webhook.cluster.mirror import Mirror
 from webhook.history.manual_edits import COPY, Header, Shelf, label_value
 from webhook.model import names
-from webhook.model.times import seconds_at, timestamp
+from webhook.model.times import timestamp
 
 # A gap with this name is about every entry on its shelf. No namespace has a dot in its name.
 EVERYWHERE = "all.entries"
@@ -23,6 +23,8 @@ _HOUR = 3600
 
 class _Spec(Struct):
     until: str
+    # The same for edits alone, which must not be recovered from a record once they are dropped.
+    editsUntil: str = ""
 
 
 class Gap(Header):
@@ -42,22 +44,28 @@ class Gaps:
         self._cluster = cluster
         self.mirror = Mirror("historygaps", cluster, path(), lambda raw, _: msgspec.json.decode(raw, type=Gap))
 
-    def covers(self, shelf: Shelf, namespace: str, moment: float) -> bool:
-        """Tell whether an entry of this namespace and time may have been dropped."""
-        found = (self.mirror.items.get(f"{shelf.namespace}/{name}") for name in (name_for(namespace), EVERYWHERE))
-        return any(gap and seconds_at(gap.spec.until) >= moment for gap in found)
+    def covers(self, shelf: Shelf, moment: float) -> bool:
+        """Tell whether the gap for all of a shelf's entries reaches this time."""
+        gap = self.mirror.items.get(f"{shelf.namespace}/{EVERYWHERE}")
+        return gap is not None and gap.spec.until >= timestamp(moment)
 
-    async def widen(self, shelf: Shelf, namespace: str | None, moment: float) -> None:
+    def covers_edit(self, shelf: Shelf, namespace: str, moment: float) -> bool:
+        """Tell whether an edit of this namespace and time may have been dropped."""
+        found = (self.mirror.items.get(f"{shelf.namespace}/{name}") for name in (name_for(namespace), EVERYWHERE))
+        return any(gap and gap.spec.editsUntil >= timestamp(moment) for gap in found)
+
+    async def widen(self, shelf: Shelf, namespace: str | None, moment: float, *, is_edit: bool = False) -> None:
         """See that a gap covers an entry that is about to be dropped. None stands for every namespace."""
         name = EVERYWHERE if namespace is None or shelf.kind == COPY else name_for(namespace)
         if len(self.mirror.items) >= _MOST_NAMESPACES and f"{shelf.namespace}/{name}" not in self.mirror.items:
             name = EVERYWHERE
         key = f"{shelf.namespace}/{name}"
         known = self.mirror.items.get(key)
-        if known and seconds_at(known.spec.until) >= moment:
+        if known and (known.spec.editsUntil if is_edit else known.spec.until) >= timestamp(moment):
             return
         # Rounding up spares a write for each entry.
-        spec = {"until": timestamp(max(moment, min(math.ceil(moment / _HOUR) * _HOUR, time.time())))}
+        until = timestamp(max(moment, min(math.ceil(moment / _HOUR) * _HOUR, time.time())))
+        spec = {"until": max(until, known.spec.until if known else "")} | ({"editsUntil": until} if is_edit else {})
         if known:
             patch = {"metadata": {"resourceVersion": known.metadata.resourceVersion}, "spec": spec}
             stored = await self._cluster.request("PATCH", path(shelf.namespace, name), patch, content_type=MERGE_PATCH)
@@ -70,5 +78,5 @@ class Gaps:
         """Delete the gaps in the install namespace that the one for all entries has overtaken."""
         overall = self.mirror.items.get(f"{namespace}/{EVERYWHERE}")
         for gap in list(self.mirror.items.values()):
-            if overall and gap.metadata.namespace == namespace and gap.spec.until < overall.spec.until:
+            if overall and gap.metadata.namespace == namespace and gap.spec.until < overall.spec.editsUntil:
                 await self._cluster.delete(path(namespace, gap.metadata.name))

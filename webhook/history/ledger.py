@@ -45,10 +45,17 @@ class Slot(NamedTuple):
     namespace: str
     author: str
     is_live: bool
+    # When the keep that it started ends, or zero.
+    until: float = 0
 
     @property
     def shelf(self) -> Shelf:
         return Shelf(self.kind, self.shelf_namespace)
+
+    @property
+    def is_edit(self) -> bool:
+        """Whether it stands for an edit, so that none is to be recovered in its place."""
+        return self.action in ("Edit", "Scale", "Erase")
 
     @property
     def pool(self) -> Pool:
@@ -71,7 +78,8 @@ def read_slot(kind: str, raw: bytes | msgspec.Raw) -> Slot:
         index = _decode_index(meta.annotations[INDEX])
     return Slot(
         sys.intern(index.uid), version_number(index.version), kind, sys.intern(meta.namespace), meta.name, index.size,
-        seconds_at(index.time), author=sys.intern(index.author), is_live=meta.labels.get(END_LABEL) == "live", **labels,
+        seconds_at(index.time), author=sys.intern(index.author), is_live=meta.labels.get(END_LABEL) == "live",
+        until=seconds_at(index.until) if index.until and kind != COPY else 0, **labels,
     )  # fmt: skip
 
 
@@ -104,9 +112,14 @@ class _Shares:
         else:
             del self._entries[source]
 
-    def next_to_go(self) -> Slot:
-        """Find the namespace or author that holds the most, and within that the author or namespace that does."""
-        namespace, author = max((key for key in self._loads if None in key), key=self._loads.__getitem__)
+    def load(self, namespace: str | None, author: str | None) -> int:
+        return self._loads.get((namespace, author), 0)
+
+    def noisiest(self) -> Slot:
+        return self.next_of(*max((key for key in self._loads if None in key), key=self._loads.__getitem__))
+
+    def next_of(self, namespace: str | None, author: str | None) -> Slot:
+        """Return the next to go of a namespace's author who holds the most, or of an author's namespace that does."""
         within = (source for source in self._entries if source[0] == namespace or source[1] == author)
         return self._entries[max(within, key=self._loads.__getitem__)][0]
 
@@ -119,6 +132,7 @@ class Ledger:
         self.size = 0
         self._slots: dict[str, Slot] = {}
         self._by_object: SortedList[Slot] = SortedList()
+        self._by_until: SortedKeyList[Slot, float] = SortedKeyList(key=lambda slot: slot.until)
         self._pools = {pool: _Shares() for pool in Pool}
         self._counts = Counter[Pool]()
 
@@ -136,10 +150,12 @@ class Ledger:
         key = shelf.path(name)
         if earlier := self._slots.pop(key, None):
             self._by_object.remove(earlier)
+            self._by_until.discard(earlier)
             self._count(earlier, -1)
         if slot:
             self._slots[key] = slot
             self._by_object.add(slot)
+            self._by_until.update([slot] if slot.until else [])
             self._count(slot, 1)
 
     def about(self, uid: str, first: int = 0, last: int = sys.maxsize) -> list[Slot]:
@@ -147,14 +163,26 @@ class Ledger:
         found = self._by_object.irange((uid, first), (uid, last + 1))  # type: ignore[arg-type]
         return [slot for slot in found if slot.kind != COPY]
 
-    def surplus(self, most_bytes: int) -> Slot | None:
+    def ending_between(self, first: float, last: float) -> list[Slot]:
+        return list(self._by_until.irange_key(first, last))
+
+    def surplus(self, most_bytes: int, coming: Slot | None = None) -> Slot | None:
         """Return the entry to remove next, as long as there are too many or they take more than `most_bytes`."""
         crowded = [pool for pool, count in self._counts.items() if count > self._most_entries]
         if self.size > most_bytes and not crowded:
             crowded = list(+self._counts)
         if not crowded:
             return None
-        return self._pools[max(crowded, key=lambda pool: self._pools[pool].total / pool.value)].next_to_go()
+        pool = max(crowded, key=lambda pool: self._pools[pool].total / pool.value)
+        slot = self._pools[pool].noisiest()
+        if coming and coming.pool in crowded and pool in (Pool.CONFIRMED, Pool.UNCONFIRMED):
+            # Whoever needs the room pays for it, unless the other holds more.
+            ours, theirs = self._pools[coming.pool], self._pools[pool]
+            if ours.load(None, coming.author) > theirs.load(None, slot.author):
+                return ours.next_of(None, coming.author)
+            if ours.load(coming.namespace, None) > theirs.load(slot.namespace, None):
+                return ours.next_of(coming.namespace, None)
+        return slot
 
     def _count(self, slot: Slot, sign: int) -> None:
         self.size += sign * slot.size

@@ -61,6 +61,7 @@ class Index(Struct, array_like=True):
     author: str
     uid: str
     version: str
+    until: str = ""
 
 
 def label_value(text: str) -> str:
@@ -108,7 +109,7 @@ def manifest(kind: str, name: str, entry: Entry, status: Status) -> tuple[Json, 
     metadata = {"name": name, "labels": {PREFIX + key: label_value(value) for key, value in values.items() if value}}
     body = {"apiVersion": names.API_VERSION, "kind": kind, "metadata": metadata, "spec": spec, "status": status}
     size = _stored_bytes(encode([body, entry.author])) + _BOOKKEEPING_BYTES
-    index = Index(size, entry.time, entry.author, entry.target.uid, entry.target.resource_version)
+    index = Index(size, entry.time, entry.author, entry.target.uid, entry.target.resource_version, entry.kept_until)
     metadata["annotations"] = {INDEX: encode(index).decode()}
     return body, size
 

@@ -18,6 +18,8 @@ _VERBS: dict[Action, str] = {
     "ModeChange": "changed the mode of",
     "Accept": "accepted drift on",
     "Surface": "surfaced drift on",
+    "Keep": "kept drift on",
+    "KeepEnding": "is about to stop keeping drift on",
     "Erase": "deleted a history entry about",
 }
 
@@ -26,6 +28,7 @@ def sentence(entry: Entry) -> str:
     who = f"{entry.person} (through Argo CD)" if entry.person else entry.user
     what = f": {listing(entry.changes, 5)}" if entry.changes else ""
     why = f" ({entry.reason})" if entry.reason else ""
+    why += f" until {entry.kept_until}, when Argo CD may revert it" if entry.kept_until else ""
     doubt = " [not confirmed]" if entry.is_doubtful else ""
     where = f"[{entry.cluster}] " if entry.cluster else ""
     return printable(f"{where}{who} {_VERBS[entry.action]} {entry.target.place}{what}{why}{doubt}")
@@ -49,6 +52,7 @@ def brief(entry: Entry) -> dict[str, Any]:
         "dropped": max(len(entry.changes) - _MOST_PATHS, 0) + entry.dropped,
         "blockable": entry.blockable,
         "reason": entry.reason,
+        "keptUntil": entry.kept_until,
         "outcome": entry.outcome,
     }
     return {name: value for name, value in facts.items() if value}

@@ -5,16 +5,14 @@ from dataclasses import dataclass
 from webhook.admission import scale
 from webhook.admission.assess import Assessment, assess
 from webhook.admission.requests import Request
-from webhook.cluster.client import MERGE_PATCH, ApiError, Cluster, api_path
+from webhook.cluster.client import ApiError, Cluster
 from webhook.context.facts import Facts
 from webhook.context.policy import Policy
 from webhook.context.write import identify
-from webhook.history import commits
+from webhook.history import commits, requesting
 from webhook.history.confirm import Succession
 from webhook.history.store import Store
-from webhook.model import names
-from webhook.model.entry import Entry, Target
-from webhook.model.record import encode
+from webhook.model.entry import Entry
 from webhook.model.resource import Resource
 from webhook.model.review import Review
 from webhook.model.times import seconds_at
@@ -23,13 +21,9 @@ from webhook.model.times import seconds_at
 _RUN_SECONDS = 5
 
 
-def _path(target: Target) -> str:
-    return api_path(target.api_version, target.resource, target.namespace, target.name)
-
-
 async def read_parent(cluster: Cluster, review: Review, facts: Facts) -> Resource:
     try:
-        return Resource.parse(await cluster.request("GET", _path(scale.parent_target(review, facts))))
+        return Resource.parse(await cluster.request("GET", requesting.path_of(scale.parent_target(review, facts))))
     except ApiError as error:
         if error.is_retryable:
             raise
@@ -75,9 +69,7 @@ class Scales:
         change = entry.changes[0].but(old=entry.changes[0].new)
         change = next((drifted for drifted in result.drift.changes if drifted.path == change.path), change)
         change = change.but(version=entry.target.resource_version)
-        annotations = {names.REQUEST: encode(Request("scale", scale=change)).decode()}
-        patch = {"metadata": {"uid": entry.target.uid, "annotations": annotations}}
-        await self.cluster.request("PATCH", _path(entry.target), patch, content_type=MERGE_PATCH)
+        await requesting.send(self.cluster, entry.target, Request("scale", scale=change))
 
     async def _just_before(self, entry: Entry) -> list[Entry]:
         """Return the object's earlier scales, back to the first pause."""

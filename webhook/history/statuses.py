@@ -23,11 +23,11 @@ def with_repeats(stored: ManualEdit, repeats: int, last_time: str) -> Status:
 
 
 def with_ends(stored: ManualEdit, ends: Mapping[int, End]) -> Status:
-    """Return the status with these ends. A change's first end stands, unless it was inferred and this one was seen."""
+    """Return the status with these ends. A change's first end stands, unless it is in doubt and this one was seen."""
     drift = [index for index, change in enumerate(stored.spec.changes) if change.is_drift]
     ended = stored.status.ends_by_change()
     for index in filter(ends.__contains__, drift):
-        if index not in ended or (ended[index].inferred and not ends[index].inferred):
+        if index not in ended or ((ended[index].inferred or ended[index].unconfirmed) and not ends[index].inferred):
             ended[index] = ends[index]
     if not (ended and stored.status.end):
         return stored.status

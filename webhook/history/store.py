@@ -2,12 +2,13 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from functools import partial
 from typing import Any
 
 import msgspec
+import structlog
 
 from webhook.cluster.client import MERGE_PATCH, ApiError, Cluster, api_path
 from webhook.cluster.mirror import Mirror
@@ -17,8 +18,11 @@ from webhook.history.ledger import Ledger, Slot, read_slot, version_number
 from webhook.history.manual_edits import COPY, ORIGINAL, Header, ManualEdit, Shelf
 from webhook.model.ends import Status
 from webhook.model.entry import Entry
+from webhook.model.record import encode
 from webhook.model.settings import Settings
 from webhook.model.times import duration, seconds_at
+
+log = structlog.get_logger()
 
 # etcd stores 1.5 MiB in one object.
 _MOST_CHANGE_BYTES = {ORIGINAL: 1200 * 1024, COPY: 64 * 1024}
@@ -65,20 +69,19 @@ class Store:
         await self.copy(name, entry, status)
         return await self._create(self.originals, name, entry, status)
 
-    async def copy(self, name: str, entry: Entry, status: Status) -> None:
-        """Give the team in the entry's namespace its copy, unless that namespace is gone or going."""
+    async def copy(self, name: str, entry: Entry, status: Status) -> bool:
+        """Give the team in the entry's namespace its copy. Return False if that namespace takes none."""
         shelf, moment = Shelf(COPY, entry.target.home), seconds_at(entry.time)
         if shelf.namespace in ("", self.originals.namespace):
-            return
-        try:
+            return False
+        with _at_most_a_copy(shelf):
             if moment < time.time() - duration(self._limits.team_max_age):
                 await self.gaps.widen(shelf, None, moment)
             else:
                 self.check_ready()
                 await self._create(shelf, name, team_copy.for_team(entry, self._view.items.get("view", [])), status)
-        except ApiError as error:
-            if not error.lacks_namespace:
-                raise
+            return True
+        return False
 
     async def read(self, name: str, shelf: Shelf | None = None) -> ManualEdit | None:
         found = await self._cluster.find((shelf or self.originals).path(name))
@@ -88,27 +91,27 @@ class Store:
         """Give an entry and its copy the status that `revise` returns for them."""
         original = await self._update(self.originals, name, revise)
         if original and original.spec.target.home:
-            await self._update(Shelf(COPY, original.spec.target.home), name, revise)
+            with _at_most_a_copy(shelf := Shelf(COPY, original.spec.target.home)):
+                await self._update(shelf, name, revise)
 
     async def drop(self, slot: Slot, *, is_expired: bool = False) -> None:
-        try:
-            await self.gaps.widen(slot.shelf, None if is_expired else slot.namespace, slot.time)
-        except ApiError as error:
-            if not (slot.kind == COPY and error.lacks_namespace):
-                raise
-        await self._cluster.delete(slot.shelf.path(slot.name))
+        with _at_most_a_copy(slot.shelf):
+            await self.gaps.widen(slot.shelf, None if is_expired else slot.namespace, slot.time, is_edit=slot.is_edit)
+        with _at_most_a_copy(slot.shelf):
+            await self._cluster.delete(slot.shelf.path(slot.name))
         self.ledger.put(slot.shelf, slot.name, None)
 
     async def drop_copy(self, namespace: str, name: str) -> None:
         if namespace:
-            await self._cluster.delete(Shelf(COPY, namespace).path(name))
+            with _at_most_a_copy(shelf := Shelf(COPY, namespace)):
+                await self._cluster.delete(shelf.path(name))
 
-    async def trim(self, needed: int = 0) -> None:
-        """Drop entries until this many bytes are free."""
+    async def trim(self, needed: int = 0, coming: Slot | None = None) -> None:
+        """Drop entries until this many bytes are free for the entry that is coming."""
         self.check_ready()
         # One more gap may be needed.
         reserved = _OTHER_REPLICAS * self._part + (len(self.gaps.mirror.items) + 1) * GAP_BYTES
-        while slot := self.ledger.surplus(self._limits.budget - reserved - needed):
+        while slot := self.ledger.surplus(self._limits.budget - reserved - needed, coming):
             await self.drop(slot)
 
     def _watch(self, shelf: Shelf) -> Mirror[Slot]:
@@ -125,7 +128,7 @@ class Store:
             return False
         entry = manual_edits.fitted(entry, min(_MOST_CHANGE_BYTES[shelf.kind], self._part))
         body, size = manual_edits.manifest(shelf.kind, name, entry, status)
-        async with self._room(shelf, size) as write:
+        async with self._room(shelf, size, read_slot(shelf.kind, encode({"metadata": body["metadata"]}))) as write:
             try:
                 write.version = _version_of(await self._cluster.request("POST", shelf.path(), body))
             except ApiError as error:
@@ -143,7 +146,7 @@ class Store:
                 return stored
             body, size = manual_edits.manifest(shelf.kind, name, stored.spec, status)
             metadata = body["metadata"] | {"resourceVersion": stored.metadata.resourceVersion}
-            async with self._room(shelf, max(size - (slot.size if slot else 0), 0)) as write:
+            async with self._room(shelf, max(size - (slot.size if slot else 0), 0), slot) as write:
                 try:
                     patch = {"metadata": metadata, "status": status}
                     reply = await self._cluster.request("PATCH", shelf.path(name), patch, content_type=MERGE_PATCH)
@@ -155,7 +158,7 @@ class Store:
         raise ApiError(409, f"{name} keeps changing")
 
     @asynccontextmanager
-    async def _room(self, shelf: Shelf, size: int) -> AsyncIterator[_Write]:
+    async def _room(self, shelf: Shelf, size: int, coming: Slot | None) -> AsyncIterator[_Write]:
         """Set bytes aside for a write, from before it is sent until the watch has brought it into the ledger."""
         write, deadline = _Write(self._watches[shelf.kind], size), time.monotonic() + _LONGEST_WAIT
         async with self._turn:
@@ -163,7 +166,7 @@ class Store:
                 if time.monotonic() > deadline:
                     raise ApiError(0, "the watch on the stored history lags")
                 await asyncio.sleep(0.01)
-            await self.trim(unseen + size)
+            await self.trim(unseen + size, coming)
             self._under_way.append(write)
         try:
             yield write
@@ -174,6 +177,18 @@ class Store:
     def _unseen(self) -> int:
         self._under_way = [write for write in self._under_way if not write.is_seen]
         return sum(write.size for write in self._under_way)
+
+
+@contextmanager
+def _at_most_a_copy(shelf: Shelf) -> Iterator[None]:
+    """Keep a quota or a policy in a team's namespace, or its deletion, from costing more than the team's copy."""
+    try:
+        yield
+    except ApiError as error:
+        if shelf.kind != COPY or error.is_retryable:
+            raise
+        if not (error.lacks_namespace or error.status == 409):
+            log.warning("a namespace refused its copy of the history", namespace=shelf.namespace, cause=str(error))
 
 
 def _version_of(reply: bytes) -> int:

@@ -1,9 +1,15 @@
 """What of an entry the team in its namespace gets to see."""
 
+from itertools import takewhile
+
 from msgspec import Raw, Struct, json
 from msgspec.structs import replace
 
+from webhook.fields.paths import is_field, is_keyed, spell
+from webhook.model import names
+from webhook.model.credentials import holds_credential
 from webhook.model.entry import Entry, Target
+from webhook.model.record import Change
 
 
 class Rule(Struct):
@@ -30,5 +36,19 @@ def parse_rules(raw: Raw, _: object) -> list[Rule]:
 def for_team(entry: Entry, view: list[Rule]) -> Entry:
     """Return the entry, without its values unless `view` could read them on the object."""
     if any(rule.lets_read(entry.target) for rule in view):
-        return entry
-    return replace(entry, changes=[change.without_values("hidden") for change in entry.changes])
+        return replace(entry, changes=[_as_stored_today(change, entry) for change in entry.changes])
+    is_annotation = any(change.steps == names.CHANGE_CAUSE_PATH for change in entry.changes)
+    return replace(entry, changes=list(map(_hidden, entry.changes)), reason="" if is_annotation else entry.reason)
+
+
+def _as_stored_today(change: Change, entry: Entry) -> Change:
+    """Leave out what release 0.1.0 stored and no entry holds now."""
+    if entry.action == "Denial":
+        return change.without_values("denied")
+    return change.without_values("sensitive") if holds_credential(change.steps, change.old, change.new) else change
+
+
+def _hidden(change: Change) -> Change:
+    # The path to a member of a set has the value in it.
+    shown = tuple(takewhile(lambda step: is_field(step) or is_keyed(step), change.steps))
+    return replace(change.without_values("hidden"), path=spell(shown))

@@ -12,7 +12,7 @@ from webhook.cluster.discovery import Kind, discover
 from webhook.context.facts import Facts
 from webhook.drift.live import live_drift
 from webhook.history.follow_up import LOST_SECONDS, FollowUp
-from webhook.history.manual_edits import COPY, ORIGINAL, ManualEdit
+from webhook.history.manual_edits import COPY, ORIGINAL, ManualEdit, Shelf
 from webhook.history.store import Store
 from webhook.model import names
 from webhook.model.ends import Status
@@ -38,7 +38,14 @@ class Upkeep:
         # This replica may stand in for one that was killed, so its first sweep comes early.
         await asyncio.sleep(min(interval, LOST_SECONDS))
         while True:
-            for step in (self._remove_unlocks, self._expire, self._migrate, self._store.trim, self._mend):
+            for step in (
+                self._remove_unlocks,
+                self._expire,
+                self._migrate,
+                self._copy_again,
+                self._store.trim,
+                self._mend,
+            ):
                 try:
                     await step()
                 except Exception as error:
@@ -68,6 +75,18 @@ class Upkeep:
                 await self._store.copy(slot.name, stored.spec, _first_status(stored))
                 await self._store.update(slot.name, _first_status)
 
+    async def _copy_again(self) -> None:
+        """Make the copies that a namespace refused at first, as long as it takes them."""
+        ledger, gaps, refusing = self._store.ledger, self._store.gaps, {""}
+        oldest, newest = time.time() - duration(self._limits.team_max_age), time.time() - LOST_SECONDS
+        for slot in ledger:
+            shelf = Shelf(COPY, slot.namespace)
+            is_due = slot.kind == ORIGINAL and oldest < slot.time < newest and slot.namespace not in refusing
+            if is_due and not ledger.get(shelf, slot.name) and not gaps.covers(shelf, slot.time):
+                stored = await self._store.read(slot.name)
+                if stored and not await self._store.copy(slot.name, stored.spec, stored.status):
+                    refusing.add(slot.namespace)
+
     async def _mend(self) -> None:
         """Recover the entries that records call for, and end the live entries that no record has."""
         self._store.check_ready()
@@ -92,9 +111,9 @@ class Upkeep:
                     if len(live_drift(resource, record).changes) == len(record.changes):
                         whole |= {(record.uid, int(c.version)) for c in record.changes if c.version.isdecimal()}
         except ApiError as error:
-            # The server may not read every kind, and an aggregated API may be down.
-            if error.status not in (403, 404, 405, 503):
-                raise
+            # The server may not read every kind, and one kind's failure must not stop the rest.
+            if error.status not in (403, 404, 405):
+                log.warning("could not look for lost history", kind=str(kind), cause=str(error))
         return whole
 
 

@@ -16,6 +16,7 @@ from webhook.context.facts import Facts
 from webhook.context.policy import Policy
 from webhook.history import commits, events, manual_edits, notices, statuses
 from webhook.history.confirm import confirm, confirm_endings, unconfirmed
+from webhook.history.deadlines import Deadlines
 from webhook.history.follow_up import LOST_SECONDS, FollowUp
 from webhook.history.notifier import Notifier
 from webhook.history.scales import Scales
@@ -42,9 +43,10 @@ _RETRY_SECONDS = 3600
 # Trying again changes nothing about these.
 _HOPELESS = (400, 413, 422)
 _UI_EVENT_SECONDS = 3
+_CATCHING_UP_SECONDS = 5
 # Enough for any replica to store the entries of the scales just before this one.
 _STORING_SECONDS = 1
-_ON_OBJECT = frozenset({"Edit", "Scale", "Delete", "Routine", "Accept", "Surface"})
+_ON_OBJECT = frozenset({"Edit", "Scale", "Delete", "Routine", "Accept", "Surface", "Keep"})
 
 
 @dataclass(slots=True)
@@ -62,6 +64,9 @@ class _Job:
     endings: list[Ending] = field(default_factory=list)
     name: str = ""
     was_sent: bool = False
+    is_awaited: bool = False
+    # When it first found that the entry of an edit that it ends is not there.
+    missed_at: float = 0
     # The denials that it stands for and has not stored yet, and when the last one came.
     repeats: int = 1
     last_seen: float = 0
@@ -85,28 +90,31 @@ class History:
         self._follow_up = FollowUp(cluster, self.store, facts, policy.settings.cluster_name)
         self.upkeep = Upkeep(cluster, self.store, self._follow_up, facts, policy.settings, count_error)
         self.notifier = Notifier(policy.settings.notify, count_error)
+        self.deadlines = Deadlines(cluster, self.store, self._announce)
         self.queue = WorkQueue(self._work, policy.settings.history.queue_size, _MOST_BYTES)
         self._denials: dict[str, _Job] = {}
         self._unreported, self._reported_at = 0, 0.0
         self._is_closing = False
 
-    def submit(self, review: Review, verdict: Verdict, now: float) -> None:
-        """Queue what follows from a verdict, or count it as lost if the queue is full."""
+    def submit(self, review: Review, verdict: Verdict, now: float) -> bool:
+        """Queue what follows from a verdict. If the queue is full, count it as lost and return False."""
         job = self._job(review, verdict, now)
         if waiting := self._denials.get(job.name):
             waiting.repeats, waiting.last_seen = waiting.repeats + 1, now
-            return
+            return True
         changes = (job.entry.changes if job.entry else []) + [ending.change for ending in job.endings]
         size = _JOB_BYTES + len(verdict.record or "") + len(changes) * _CHANGE_BYTES + len(encode(changes))
         if self.queue.submit(job, size, review.user, _FIRST_LOOK):
             self._denials |= {job.name: job} if job.name else {}
-            return
+            self._await_entry(job, is_awaited=not job.name and bool(job.entry or job.scale))
+            return True
         self._count_error("history_overflow")
         self._unreported += 1
         if now - self._reported_at >= 1:
             last = notices.brief(job.entry) if job.entry else {}
             log.error("the history queue is full; entries were dropped", count=self._unreported, last=last)
             self._unreported, self._reported_at = 0, now
+        return False
 
     async def drain(self) -> None:
         self._is_closing = True
@@ -134,7 +142,19 @@ class History:
     def _placed(self, entry: Entry | None, now: float) -> Entry | None:
         return entry and replace(entry, cluster=self._settings.cluster_name, microsecond=int(now % 1 * 1e6))
 
+    def _await_entry(self, job: _Job, *, is_awaited: bool) -> None:
+        """Keep an entry that is still to come from being recovered, which would take its name and say less."""
+        if is_awaited != job.is_awaited:
+            job.is_awaited = is_awaited
+            self._follow_up.expect(job.target, 1 if is_awaited else -1)
+
     async def _work(self, job: _Job) -> float | None:
+        delay = await self._attempt(job)
+        if delay is None or job.step == self._end:
+            self._await_entry(job, is_awaited=False)
+        return delay
+
+    async def _attempt(self, job: _Job) -> float | None:
         try:
             return await job.step(job)
         except Exception as error:
@@ -169,6 +189,7 @@ class History:
             versions = await self._commits.succession(job.target)
         except commits.UnknowableError as error:
             job.entry = job.entry and unconfirmed(job.entry, str(error))
+            job.endings = [Ending(change, replace(end, unconfirmed=True)) for change, end in job.endings]
         else:
             if versions is None:
                 return job.pause if job.waited < (5 if self._is_closing else _COMMIT_SECONDS) else None
@@ -203,10 +224,16 @@ class History:
         """Note the ends in their entries, which may still be in this queue or another replica's."""
         entry, follow_up = job.entry, self._follow_up
         missing = [change for change, _ in job.endings if follow_up.is_missing(job.target, change)]
-        if missing and all(time.time() - seconds_at(change.time) > LOST_SECONDS for change in missing):
-            await follow_up.recover(job.target, job.app or (entry.app if entry else ""), missing)
-        if missing and job.waited < (5 if self._is_closing else 2 * LOST_SECONDS):
-            return job.pause
+        if missing:
+            job.missed_at = job.missed_at or time.time()
+            # After an outage, each replica gets a moment to store what it has.
+            patience = time.time() - job.missed_at
+            if patience > _CATCHING_UP_SECONDS and all(
+                time.time() - seconds_at(c.time) > LOST_SECONDS for c in missing
+            ):
+                await follow_up.recover(job.target, job.app or (entry.app if entry else ""), missing)
+            if patience < (_CATCHING_UP_SECONDS if self._is_closing else 2 * LOST_SECONDS):
+                return job.pause
         if entry and entry.person:
             job.endings = [
                 Ending(c, end if end.inferred else replace(end, user=entry.person)) for c, end in job.endings
@@ -217,7 +244,10 @@ class History:
         if entry and entry.action == "Erase":
             await self.store.drop_copy(entry.target.home, entry.erased)
         job.step = self._record_scale
-        return _STORING_SECONDS if entry and entry.action == "Scale" and entry.outcome == "Confirmed" else None
+        if not (entry and entry.action == "Scale" and entry.outcome == "Confirmed"):
+            return None
+        # Self-heal is held back only briefly for a scale that is to be kept.
+        return _FIRST_LOOK if entry.changes[0].kept else _STORING_SECONDS
 
     async def _record_scale(self, job: _Job) -> None:
         assert job.scale and job.entry

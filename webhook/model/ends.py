@@ -18,6 +18,8 @@ class End(Struct, rename="camel", omit_defaults=True, frozen=True):
     reason: str = ""
     # No review showed it. It was read from the object later, so `user` is a field manager, if it is known at all.
     inferred: bool = False
+    # A review showed it, but the server may not read the kind to see that the write went through.
+    unconfirmed: bool = False
     # The places in the entry's `changes` of those that ended so.
     changes: tuple[int, ...] = ()
 

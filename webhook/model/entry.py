@@ -7,8 +7,21 @@ from msgspec import Struct, field
 from webhook.model.record import Change
 from webhook.model.resource import Resource
 
+# KeepEnding is only announced, and never stored.
 Action = Literal[
-    "Edit", "Scale", "Delete", "Routine", "Denial", "Unlock", "Lock", "ModeChange", "Accept", "Surface", "Erase"
+    "Edit",
+    "Scale",
+    "Delete",
+    "Routine",
+    "Denial",
+    "Unlock",
+    "Lock",
+    "ModeChange",
+    "Accept",
+    "Surface",
+    "Keep",
+    "KeepEnding",
+    "Erase",
 ]
 
 
@@ -76,6 +89,11 @@ class Entry(Struct, rename="camel", omit_defaults=True, frozen=True):
     @property
     def author(self) -> str:
         return self.person or self.user
+
+    @property
+    def kept_until(self) -> str:
+        """When its changes stop being kept, if they are kept for a time."""
+        return max((change.kept.until for change in self.changes if change.kept), default="")
 
     @property
     def can_end(self) -> bool:

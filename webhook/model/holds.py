@@ -44,6 +44,7 @@ class Reason(StrEnum):
 
     # These lie in the circumstances.
     BREAK_GLASS = "break-glass", "break-glass: {}", True
+    KEPT = "kept", "kept: {}", True
     AUDIT = "audit", "audit mode", True
     EXEMPT = "exempt", "an exempt group wrote it in block mode", True
     BLOCK = "block", "block mode", True

@@ -26,6 +26,8 @@ HELD_SUFFIX = "-held"
 # Starts the name of the manager that owns an accepted field. The user and the reason follow.
 ACCEPTED_BY = "accepted by "
 
+CHANGE_CAUSE = "kubernetes.io/change-cause"
+
 OWN_ANNOTATIONS = (RECORD, MARKER, REQUEST)
 WRITTEN_ANNOTATIONS = (*OWN_ANNOTATIONS, LAST_APPLIED)
 
@@ -35,4 +37,5 @@ LABELS = fields("metadata", "labels")
 MARKER_PATH = ANNOTATIONS + fields(MARKER)
 TRACKING_PATH = ANNOTATIONS + fields(TRACKING_ID)
 LAST_APPLIED_PATH = ANNOTATIONS + fields(LAST_APPLIED)
+CHANGE_CAUSE_PATH = ANNOTATIONS + fields(CHANGE_CAUSE)
 STAMP_PATHS = (MARKER_PATH, ANNOTATIONS + fields(RECORD), ANNOTATIONS + fields(REQUEST), LABELS + fields(DRIFTED_LABEL))

@@ -25,6 +25,15 @@ _VERBS = {"add": "added", "replace": "changed", "remove": "removed", "reorder": 
 _LIFTABLE = frozenset(reason for reason in Reason if reason.is_liftable)
 
 
+class Keep(Struct, omit_defaults=True, frozen=True):
+    """Who wants a change to survive syncs, since when and why."""
+
+    user: str
+    time: str
+    reason: str
+    until: str = ""
+
+
 class Change(Struct, omit_defaults=True, frozen=True, dict=True):
     """One field that a person changed, and its fate."""
 
@@ -40,11 +49,12 @@ class Change(Struct, omit_defaults=True, frozen=True, dict=True):
     # Why the field is not handed to Argo CD, as a sentence and as the code of a `Reason`.
     held: str = ""
     reason: str = ""
+    kept: Keep | None = None
     # The reason that a person gave for accepting it.
     why: str = ""
     # Why the values are left out.
     omitted: Literal[""] | Omission = ""
-    # Stands for a removed value, so that putting it back is seen as an undo.
+    # Stands for the old value where that may be left out, so that its return is still recognised.
     digest: str = ""
     # Several people use the user's identity.
     shared: bool = False
@@ -125,6 +135,9 @@ class Change(Struct, omit_defaults=True, frozen=True, dict=True):
     def needs_removal(self) -> bool:
         """Whether a sync can revert it only by removing the field."""
         return not self.declared and self.op != "remove"
+
+    def is_kept_at(self, time: str) -> bool:
+        return self.kept is not None and (not self.kept.until or time < self.kept.until)
 
     def shows_in(self, content: Document) -> bool:
         """Tell whether the field is still as the editor left it, as far as the kept values show."""

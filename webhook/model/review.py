@@ -56,8 +56,10 @@ class Review:
         self.user = request.user_info.username
         self.groups = request.user_info.groups or []
         self.dry_run = bool(request.dry_run)
-        # Whether the user has the unlock role. The server finds that out only for a request that may need it.
+        # The server looks these up for a request that needs them: whether the user has the unlock role, and where
+        # the Application's manifests come from.
         self.may_unlock = False
+        self.sources: Struct | None = None
         self.is_scale = request.sub_resource == "scale"
         self.old = self.new = Resource(request.old_object or request.object or {})
         if request.old_object and request.object:

@@ -1,5 +1,7 @@
 """Users' text, made safe to show."""
 
+from collections.abc import Sequence
+
 
 def printable(text: str) -> str:
     """Return the text on one line, with control characters and direction marks spelled out."""
@@ -10,3 +12,9 @@ def printable(text: str) -> str:
 
 def clip(text: str, width: int) -> str:
     return text if len(text) <= width else text[: width - 3] + "..."
+
+
+def shared_start(old: Sequence[str], new: Sequence[str]) -> int:
+    """Return how many characters, or lines, at the start are the same."""
+    differing = (index for index, (left, right) in enumerate(zip(old, new, strict=False)) if left != right)
+    return next(differing, min(len(old), len(new)))

@@ -9,36 +9,32 @@ from webhook.admission import controls, messages, scale
 from webhook.admission.guard import guard
 from webhook.admission.recorder import record
 from webhook.admission.verdict import Verdict
-from webhook.argo import forecast
-from webhook.cluster import authorization
 from webhook.cluster.caches import Caches
 from webhook.cluster.client import Cluster
-from webhook.cluster.siblings import Siblings
 from webhook.context.policy import Policy
-from webhook.context.tracked import TrackedObject, track
 from webhook.history import scales
 from webhook.history.writer import History
-from webhook.model import names
 from webhook.model.review import Review, check_field_sets, parse_review
 from webhook.server import logs
+from webhook.server.lookups import Lookups
 from webhook.server.metrics import Metrics
 from webhook.server.replies import reply
 
 log = structlog.get_logger()
 
 _NOT_READY = "this replica has not loaded its caches yet"
-# The API server waits two seconds for the recorder.
-_INSPECTING_SECONDS = 1
 _INTERNAL = "of an internal error"
 
 
 class Reviews:
     """Answers the bodies of requests. Both methods raise InputError for a body that is no review."""
 
-    def __init__(self, cluster: Cluster, policy: Policy, caches: Caches, history: History, metrics: Metrics) -> None:
+    def __init__(
+        self, cluster: Cluster, hub: Cluster, policy: Policy, caches: Caches, history: History, metrics: Metrics
+    ) -> None:
         self._cluster, self._policy, self._caches = cluster, policy, caches
         self._history, self._metrics = history, metrics
-        self._siblings = Siblings(cluster, caches.applications.items, _INSPECTING_SECONDS)
+        self._lookups = Lookups(cluster, hub, policy, caches)
 
     async def mutate(self, body: bytes) -> bytes:
         now = time.time()
@@ -47,7 +43,7 @@ class Reviews:
             return self._answer("mutate", review, _unrecorded(review, _NOT_READY), now)
         try:
             if review.operation == "UPDATE":
-                await self._look_up(review, now)
+                await self._lookups.prepare(review, now)
                 now = time.time()
             return self._answer("mutate", review, record(review, self._policy, self._caches.facts, now), now)
         except Exception as error:
@@ -68,25 +64,6 @@ class Reviews:
             self._report(review, error)
             return self._answer("validate", review, self._unjudged(review, _INTERNAL, strict=strict), now)
 
-    async def _look_up(self, review: Review, now: float) -> None:
-        """Fetch what the caches lack and this write turns on: its siblings' sync options, or its user's role."""
-        is_request = names.REQUEST in review.new.annotations
-        if not (is_request or self._policy.actor(review).is_manual):
-            return
-        facts = self._caches.facts
-        tracked = track(review.old, review.new, "", self._policy, facts) if is_request else None
-        if isinstance(tracked, TrackedObject) and self._policy.mode(tracked.namespace, facts) == "block":
-            review.may_unlock = await authorization.may_unlock(
-                self._cluster, review.request.user_info, tracked.namespace
-            )
-        found = facts.argo.track(review.old)
-        if (
-            not isinstance(found, str)
-            and found.app
-            and forecast.may_replace_others(found.app, facts.argo, review.old, now)
-        ):
-            await self._siblings.inspect(found.app)
-
     def _is_guarded(self, review: Review, *, strict: bool) -> bool:
         if not self._policy.actor(review).is_manual:
             return False
@@ -105,8 +82,9 @@ class Reviews:
 
     def _answer(self, endpoint: str, review: Review, verdict: Verdict, now: float) -> bytes:
         body = reply(review.request.uid, verdict)
-        if verdict.has_sequel:
-            self._history.submit(review, verdict, now)
+        if verdict.has_sequel and not self._history.submit(review, verdict, now) and controls.is_erasure(review):
+            verdict = self._unjudged(review, "its queue is full", strict=True)
+            body = reply(review.request.uid, verdict)
         elapsed = time.time() - now
         # Once deciding takes half of the core, history waits: a late reply loses the stamp too.
         self._history.queue.give_way(2 * elapsed)

@@ -56,11 +56,12 @@ async def _serve(settings: Settings, kubeconfig: str | None, host: str, port: in
         def waiting_for() -> list[str]:
             return ([] if serving.expires else ["certificate"]) + [m.name for m in caches.mirrors if not m.is_ready]
 
-        routes = Routes(Reviews(cluster, policy, caches, history, metrics), metrics, settings.tls, waiting_for)
+        routes = Routes(Reviews(cluster, hub, policy, caches, history, metrics), metrics, settings.tls, waiting_for)
         runner = await _listen(routes, host, port, serving)
         async with asyncio.TaskGroup() as group:
             upkeep = [mirror.run() for mirror in caches.mirrors + certificates.mirrors + history.store.mirrors]
             upkeep += [certificates.run(), history.queue.run(), history.notifier.run(), history.upkeep.run()]
+            upkeep += [history.deadlines.run()]
             tasks = [group.create_task(work) for work in upkeep]
             log.info("listening", host=host, port=port, defaultMode=settings.default_mode)
             await stopping.wait()

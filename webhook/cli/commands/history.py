@@ -11,7 +11,7 @@ from webhook.cli.audit_log import read_audit_log
 from webhook.cli.entries import Stored, action_text, end_text, stored_entries, user_text
 from webhook.cli.filters import Filters
 from webhook.cli.session import Session
-from webhook.cli.values import print_sides, value_text
+from webhook.cli.values import keep_text, print_sides, value_text
 from webhook.model.ends import End
 from webhook.model.errors import InputError
 from webhook.model.text import clip
@@ -45,7 +45,8 @@ def _what(stored: Stored) -> str:
     if entry.action in ("Unlock", "Lock", "ModeChange", "Erase") or not entry.changes:
         return entry.reason
     verb = f"{entry.changes[0].verb} " if entry.action in ("Edit", "Scale", "Routine") else ""
-    return verb + listing(entry.changes)
+    kept = next((f" ({keep_text(change.kept)})" for change in entry.changes if change.kept), "")
+    return verb + listing(entry.changes) + kept
 
 
 def _row(stored: Stored, *, is_wide: bool) -> list[str]:
@@ -81,6 +82,8 @@ def _print_diff(stored: Stored) -> None:
     terminal.line(f"{entry.time} {action_text(stored)} of {entry.target.place} by {user_text(entry)}{why}", bold=True)
     for change, end in zip(entry.changes, stored.ends(), strict=True):
         terminal.line(f"{change.verb} {change.path}" + (f"; {end_text(end)}" if end else ""), "cyan")
+        if change.kept:
+            terminal.line(f"  {keep_text(change.kept)}", "yellow")
         print_sides(change)
     terminal.line(f"And {entry.dropped} more, which are not listed." if entry.dropped else "")
 

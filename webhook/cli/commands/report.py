@@ -14,7 +14,7 @@ from webhook.cli.commands.live import all_recorded
 from webhook.cli.drifted import Drifted, age_of
 from webhook.cli.entries import Stored, action_text, end_text, stored_entries, user_text
 from webhook.cli.session import Session
-from webhook.cli.values import sides
+from webhook.cli.values import keep_text, sides
 from webhook.model.errors import InputError
 from webhook.model.text import printable
 from webhook.model.times import seconds_at, timestamp
@@ -58,6 +58,7 @@ def render(items: list[Drifted], entries: list[Stored], scope: str, problems: li
     )
     environment.globals |= {
         "sides": sides,
+        "keep_text": keep_text,
         "age_of": age_of,
         "action_text": action_text,
         "user_text": user_text,

@@ -12,7 +12,6 @@ from webhook.cli.values import value_text
 from webhook.cli.walk import walk
 from webhook.cluster.client import ApiError
 from webhook.cluster.discovery import Kind
-from webhook.context.write import LONGEST_REASON
 from webhook.drift import findings
 from webhook.fields import paths
 from webhook.model import names
@@ -81,8 +80,6 @@ def _print_plan(resource: Resource, plan: Plan) -> None:
 
 
 async def accept(session: Session, target: str, path: str | None, reason: str) -> int:
-    if len(reason) > LONGEST_REASON:
-        raise InputError(f"--reason may have {LONGEST_REASON} characters, and has {len(reason)}")
     try:
         wanted = [paths.spell(paths.parse(path))] if path else None
     except paths.PathError as error:
@@ -90,6 +87,7 @@ async def accept(session: Session, target: str, path: str | None, reason: str) -
     kind, namespace, name = await session.locate(target)
     restamper = await Restamper.open(session)
     job = Job(kind, await session.fetch(kind, namespace, name), Request("accept", wanted, reason=reason))
+    job.request.check()
     plan = await restamper.plan(job)
     if plan.untracked:
         raise InputError(f"Argo CD does not track {target}: {plan.untracked}")

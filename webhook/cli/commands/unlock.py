@@ -42,7 +42,7 @@ async def unlock(session: Session, opened: str, target: str | None, length: str,
     if "expires" not in made["spec"]:
         raise InputError("driftstamp's webhooks are not registered, so nothing is locked and this unlock does nothing")
     terminal.line(f"{f'{target} in {opened}' if target else opened} is open until {made['spec']['expires']}.")
-    terminal.line(f"Edits are recorded and held. Close it sooner with: driftstamp lock {opened}")
+    terminal.line(f"Edits are recorded and kept. Close it sooner with: driftstamp lock {opened}")
     return 0
 
 

@@ -89,7 +89,8 @@ request.userInfo.username.startsWith('system:serviceaccount:') ?
 && {{ include "driftstamp.tracked" . }}
 {{- end }}
 
-{{/* Whether Argo CD's write takes a field from another manager, as a repeat of a sync that was shaped would. */}}
+{{/* Whether Argo CD's write takes a field from another manager or scales up from zero, which has no owner. It may repeat a sync that was shaped, or
+revert a scale that is not on the record yet. */}}
 {{- define "driftstamp.overrules" -}}
 {{- $configured := (.Values.settings.identities | default dict).argocd | default dict }}
 {{- $users := concat (.Files.Get "files/identities.yaml" | fromYaml).argocd.users ($configured.users | default list) -}}
@@ -97,8 +98,9 @@ request.userInfo.username.startsWith('system:serviceaccount:') ?
 {{- with $configured.groups }}
   || request.userInfo.?groups.orValue([]).exists(g, g.matches({{ include "driftstamp.regex" . }}))
 {{- end }})
-&& !request.dryRun && oldObject.metadata.?managedFields.orValue([]).exists(m,
-  !m.?manager.orValue('').startsWith('argocd-') && !(m in object.metadata.?managedFields.orValue([])))
+&& !request.dryRun && (oldObject.metadata.?managedFields.orValue([]).exists(m,
+    !m.?manager.orValue('').startsWith('argocd-') && !(m in object.metadata.?managedFields.orValue([])))
+  || oldObject.?spec.?replicas.orValue(1) == 0 && object.?spec.?replicas.orValue(1) != 0)
 && {{ include "driftstamp.tracked" . }}
 {{- end }}
 

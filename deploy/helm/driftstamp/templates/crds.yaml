@@ -38,7 +38,7 @@ spec:
               properties:
                 action:
                   type: string
-                  enum: [Edit, Scale, Delete, Routine, Denial, Unlock, Lock, ModeChange, Accept, Surface, Erase]
+                  enum: [Edit, Scale, Delete, Routine, Denial, Unlock, Lock, ModeChange, Accept, Surface, Keep, Erase]
                 time: {type: string, format: date-time}
                 microsecond: {type: integer, description: Orders the entries within a second.}
                 user: {type: string, description: The authenticated user.}
@@ -97,6 +97,7 @@ spec:
                       revision: {type: string, description: The Git revision of the sync that did it.}
                       reason: {type: string}
                       inferred: {type: boolean, description: It was read from the object later.}
+                      unconfirmed: {type: boolean, description: The write that did it could not be checked.}
                       changes: {type: array, items: {type: integer}, description: Places in spec.changes.}
 ---
 {{- end }}
@@ -125,6 +126,7 @@ spec:
               required: [until]
               properties:
                 until: {type: string, format: date-time, description: No later entry has been dropped.}
+                editsUntil: {type: string, format: date-time, description: No later edit has been dropped.}
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition

@@ -1,0 +1,74 @@
+"""Which changes are kept: held, and put back into any sync that would revert them."""
+
+from dataclasses import replace
+
+from webhook.context.tracked import TrackedObject
+from webhook.context.write import Write
+from webhook.drift.live import Drift, Origin
+from webhook.fate import marker
+from webhook.model import names
+from webhook.model.holds import Reason
+from webhook.model.record import Change, digest_of
+
+NEEDS_ROLE = "overriding Git takes the role driftstamp-unlock"
+
+
+def obstacle(change: Change, obj: TrackedObject) -> str:
+    """Return why a change can't be kept through a sync, if it can't."""
+    if obj.argo.is_tracking_field(change.steps):
+        return "Argo CD needs it"
+    if not (change.declared or obj.applied.overwrites(change.steps)):
+        return ""
+    if obj.sync.force:
+        return "Force=true may make the object again"
+    if change.omitted == "sensitive":
+        return "its value is sensitive"
+    if change.op == "reorder":
+        return "it is the order of a list"
+    if change.steps[0] != names.METADATA and obj.applied.api_version != obj.new.api_version:
+        return "Git uses another API version"
+    # While Git is contradicted, self-heal syncs the object again and again.
+    is_at_risk = change.declared and obj.settings.sensitive and (obj.app is None or marker.lasting_loss(obj))
+    return "each sync may reset its ignored data" if is_at_risk else ""
+
+
+def refusal(change: Change, write: Write) -> str:
+    """Return why this write can't keep a change, if it can't."""
+    may_override = write.unlock or write.review.may_unlock
+    return obstacle(change, write.obj) or ("" if may_override or not change.declared else NEEDS_ROLE)
+
+
+def with_keeps(write: Write, drift: Drift) -> Drift:
+    """Return the drift with the keeps that this write starts, and without those whose time is up."""
+    if not (write.keep or any(change.kept for change in drift.changes)):
+        return drift
+    changes, origins = [], dict(drift.origins)
+    is_editing = any(origin is not Origin.SURFACED for origin in origins.values())
+    for change in drift.changes:
+        is_edited = origins.get(change.path) in (Origin.FIRST_EDIT, Origin.LATER_EDIT)
+        # A hotfix may rest on what was added earlier.
+        is_wanted = write.asks_to_keep or is_edited or (is_editing and not (change.declared or change.kept))
+        if write.keep and is_wanted and not refusal(change, write):
+            change = _kept(change, write)
+        elif change.kept and not change.is_kept_at(write.time):
+            change = _released(change)
+            if change.needs_removal and not change.held and write.mode == "surface":
+                origins.setdefault(change.path, Origin.SURFACED)
+        elif change.kept and is_edited and change.declared and write.actor.is_manual:
+            # The right to override Git does not pass to whoever edits the field next.
+            change = _released(change)
+        changes.append(change)
+    return replace(drift, changes=changes, origins=origins)
+
+
+def _kept(change: Change, write: Write) -> Change:
+    # The record may have no room for Git's value, and a sync that brings it must still be recognised.
+    is_known = change.op in ("replace", "remove") and not change.omitted
+    digest = digest_of(write.obj.old.meta.uid, change.old) if is_known else change.digest
+    change = change.but(kept=write.keep, digest=digest)
+    return change.held_for(None) if change.reason in (Reason.KEPT, Reason.BREAK_GLASS) else change
+
+
+def _released(change: Change) -> Change:
+    change = change.but(kept=None)
+    return change.held_for(None) if change.reason in (Reason.KEPT, Reason.BREAK_GLASS) else change
