@@ -227,3 +227,10 @@ def test_a_self_heal_that_is_repeated_from_a_stale_cache_resets_nothing(team_app
     assert not app.settle()
     assert app.last_sync()["operation"]["sync"]["resources"] == healing["resources"]
     assert (app["web"]["spec"]["replicas"], is_clean(app["web"])) == (7, True)
+
+
+def test_under_replace_self_heal_still_restores_a_count_that_equals_the_default(team_app, operator):
+    app = team_app("replace", automated=HEAL).deploy(deployment("web", replicas=1))
+    for count in (3, 4):
+        operator.patch(app.git["web"], {"spec": {"replicas": count}}, subresource="/scale")
+        assert (app.settle(20), app["web"]["spec"]["replicas"]) == (set(), 1)

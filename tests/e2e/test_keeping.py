@@ -73,7 +73,8 @@ def test_a_hotfix_survives_until_git_changes_or_adopts_each_field(box, team_app,
     app.sync_again()
     app.sync()
     assert (state(app), app.refresh()) == (("app:2", "1Gi", 0, 2), {"web"})
-    assert app["web"]["metadata"]["generation"] == before["metadata"]["generation"]
+    # Replace drops the controller's own annotation, and that alone is a new generation.
+    assert (app["web"]["metadata"]["generation"] == before["metadata"]["generation"]) == (sync_mode != "replace")
     assert "livenessProbe" not in before["spec"]["template"]["spec"]["containers"][0]
     assert len(carol.list("apps/v1", "ReplicaSet", app.namespace)) == 2
 

@@ -4,11 +4,13 @@ import copy
 import json
 import secrets
 import time
+from contextlib import suppress
 
-from tests.sandbox.api import reference
+from tests.sandbox.api import Refused, reference
 from tests.sandbox.application import Application
 from tests.sandbox.processes import wait
 from tests.sandbox.repository import Repository
+from webhook.model.times import timestamp
 
 # Argo CD's own first pause is five seconds.
 RETRY = {"limit": 5, "backoff": {"duration": "1s", "factor": 1}}
@@ -97,7 +99,9 @@ class TeamApp(Application):
                 and status.get("resources")
             ):
                 will_heal = (
-                    self.heals and not self.is_window_closed and status["operationState"]["phase"] == "Succeeded"
+                    self.heals
+                    and not self.is_window_closed
+                    and status.get("operationState", {}).get("phase") == "Succeeded"
                 )
                 if status["sync"]["status"] == "Synced" or not will_heal:
                     return {item["name"] for item in status["resources"] if item.get("status") == "OutOfSync"}
@@ -106,11 +110,13 @@ class TeamApp(Application):
     def sync_again(self):
         """Wait for self-heal to have synced the head from start to end, in an Application that stays OutOfSync."""
         self.compare_again()
-        earlier = self.last_sync()["startedAt"]
+        earlier = timestamp(time.time())
 
         def is_done():
-            state = self.last_sync()
-            is_new = state["startedAt"] > earlier and state.get("syncResult", {}).get("revision") == self.revision
+            state = self.status().get("operationState", {})
+            is_new = (
+                state.get("startedAt", "") >= earlier and state.get("syncResult", {}).get("revision") == self.revision
+            )
             return is_new and state["phase"] == "Succeeded"
 
         self.wait("another sync", is_done)
@@ -122,9 +128,16 @@ class TeamApp(Application):
     def last_sync(self):
         return self.status()["operationState"]
 
+    def _may_delete(self):
+        with suppress(Refused):
+            return self._admin.delete(self.manifest, dryRun="All")
+        return not self._admin.find(self.manifest)
+
     def remove(self):
         if self.parent:
             self.parent.remove()
+            self.set_mode("off")
+            wait("the mode", self._may_delete)
         if self._set:
             self._admin.delete(self._set)
         super().remove()

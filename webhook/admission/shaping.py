@@ -21,24 +21,25 @@ from webhook.model.record import Change
 def for_sync(write: Write) -> Amendments:
     """Return the values that a sync, or the dry run of a diff, must leave on the object."""
     obj, amendments = write.obj, kept_values(write)
-    settled = list(amendments)
-    if not (obj.record and obj.record.marked and is_sync(write)):
-        return amendments | (_unseen_by_diff(write, settled) if _may_be_repeat(write) else {})
+    settled, is_marked = list(amendments), obj.record and obj.record.marked and is_sync(write)
     drift = live_drift(obj.old, obj.record)
-    handed = [change for change in drift.changes if not change.held and change.needs_removal]
-    amendments |= _left_empty(write, handed)
-    if obj.was_refused:
-        amendments |= _backed_out(write, handed)
-    if drift.marked and not write.review.dry_run and _is_due_to_marker(write):
-        amendments |= _unseen_by_diff(write, settled + [change.steps for change in handed])
+    if is_marked:
+        handed = [change for change in drift.changes if not change.held and change.needs_removal]
+        settled += [change.steps for change in handed]
+        amendments |= _left_empty(write, handed) | (_backed_out(write, handed) if obj.was_refused else {})
+    is_needless = drift.marked and _is_due_to_marker(write) if is_marked else _is_self_heal(write)
+    if is_needless and not write.review.dry_run:
+        declared = {change.steps for change in drift.changes if change.declared}
+        unseen = _unseen_by_diff(write, settled, is_ours=drift.marked)
+        amendments |= {path: value for path, value in unseen.items() if path not in declared}
     return amendments
 
 
-def _may_be_repeat(write: Write) -> bool:
+def _is_self_heal(write: Write) -> bool:
     """Tell whether this is self-heal. From a stale cache, it can sync an object again once the marker is gone."""
     last = write.obj.app.last_sync if write.obj.app else None
     is_healing = bool(last and last.is_partial and not last.is_manual)
-    return is_healing and write.actor.role == "argocd" and write.mode != "audit" and not write.review.dry_run
+    return is_healing and write.actor.role == "argocd" and write.mode != "audit"
 
 
 def _backed_out(write: Write, handed: list[Change]) -> dict[Path, Any]:
@@ -71,13 +72,16 @@ def _is_due_to_marker(write: Write) -> bool:
     )
 
 
-def _unseen_by_diff(write: Write, settled: list[Path]) -> dict[Path, Any]:
+def _unseen_by_diff(write: Write, settled: list[Path], *, is_ours: bool) -> dict[Path, Any]:
     """Keep what the sync would change although no diff shows it, unless the object was due a sync anyway.
 
-    What it does to the `settled` fields, which are handed over or kept, says nothing of that.
+    What it does to the `settled` fields, which are handed over or kept, says nothing of that. With `is_ours`, the
+    marker has started it.
     """
     obj, reverted = write.obj, Region(settled)
     ignored = Ignored(obj.ignore_rules, obj.old, obj.new, owners=obj.old)
+    # Under Replace, Git's value looks like a default if it equals one. Keeping it from every sync would never end.
+    may_be_gits = not (is_ours or (obj.app and obj.app.last_sync.may_be_repeat))
     kept = []
     for found in obj.differences:
         if found.reordered or reverted.touches(found.path):
@@ -86,7 +90,7 @@ def _unseen_by_diff(write: Write, settled: list[Path]) -> dict[Path, Any]:
         unit = (*found.path, SELF) if is_keyed(found.path[-1]) else obj.shape.unit(found.path)
         if ignored.covers(found.path, unit):
             kept.append(found.path)
-        elif _is_wanted_by_git(write, found):
+        elif _is_wanted_by_git(write, found) or (may_be_gits and found.new is not ABSENT):
             return {}
         elif obj.sync.method is Method.REPLACE and (
             found.path == obj.replicas or any(entry.claims(unit) for entry in obj.old.managers if not entry.is_argo)

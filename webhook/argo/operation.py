@@ -109,6 +109,9 @@ class LastSync(Struct, frozen=True, gc=False):
     is_manual: bool = False
     # It names its objects, as self-heal does.
     is_partial: bool = False
+    # The Application has not been Synced since the sync before this one, which was no such repeat itself.
+    may_be_repeat: bool = False
+    was_synced_since: bool = True
     started: float = 0
     finished: float = 0
     heal_attempts: int = 0
@@ -142,13 +145,18 @@ def read_last_sync(status: Status, requested: Operation | None, earlier: LastSyn
     invalid = earlier.invalid if revision == earlier.revision and state.phase != "Succeeded" else _NONE
     if is_news and (found := {(it.kind, it.namespace, it.name) for it in results if " is invalid" in it.message}):
         invalid |= found
+    is_running = requested is not None or state.phase in ("Running", "Terminating")
+    is_starting = is_running and not earlier.is_running
     return LastSync(
-        is_behind=status.operationState is None or _is_behind(status.sync, state),
+        # Argo CD clears the last sync's state as it asks for the next.
+        is_behind=_is_behind(status.sync, state) if status.operationState else earlier.is_behind or not requested,
         phase="Running" if requested else sys.intern(state.phase),
         revision=revision,
         invalid=invalid,
         is_manual=not (requested or state.operation).initiatedBy.get("automated"),
         is_partial=bool((requested or state.operation).sync.resources),
+        may_be_repeat=not (earlier.was_synced_since or earlier.may_be_repeat) if is_starting else earlier.may_be_repeat,
+        was_synced_since=not is_running and (earlier.was_synced_since or status.sync.status == "Synced"),
         started=seconds_at(state.startedAt) if state.startedAt else 0,
         finished=seconds_at(state.finishedAt) if state.finishedAt else 0,
         heal_attempts=state.operation.sync.autoHealAttemptsCount,

@@ -114,17 +114,32 @@ class Restamper:
         return stamp(write, carry_out(job.request, write, self.policy).drift)
 
     async def _write(self, job: Job) -> None:
-        annotations = {names.REQUEST: encode(job.request).decode()}
-        asking = {"metadata": {"resourceVersion": job.resource.meta.resource_version, "annotations": annotations}}
         if job.scope not in self._is_watched:
             await self._ask(job)
         if not self._is_watched[job.scope]:
             await self._write_directly(job)
         elif job.request.action == "cleanup":
             raise InputError("the webhook still guards it; uninstall driftstamp or set the namespace's mode to off")
-        elif names.REQUEST in (await self._patch(job, asking)).annotations:
+        elif names.REQUEST in (await self._request(job)).annotations:
             await self._patch(job, {"metadata": {"annotations": {names.REQUEST: None}}})
             raise InputError("the webhook did not answer; run the command again")
+
+    async def _request(self, job: Job) -> Resource:
+        """Send the request for the object as it was planned for. A new status or an empty sync changes no plan."""
+        seen = current = job.resource
+        annotations = {names.REQUEST: encode(job.request).decode()}
+        for _ in range(_TRIES):
+            try:
+                metadata = {"resourceVersion": current.meta.resource_version, "annotations": annotations}
+                return await self._patch(job, {"metadata": metadata})
+            except ApiError as error:
+                if error.status != 409:
+                    raise
+                current = Resource.parse(await self._cluster.request("GET", job.path))
+                is_as_planned = current.annotations.get(names.RECORD) == seen.annotations.get(names.RECORD)
+                if not (is_as_planned and same(current.content.root, seen.content.root)):
+                    raise
+        raise InputError(_CHANGED)
 
     async def _write_directly(self, job: Job) -> None:
         """Stamp the object from here. A write owns what it changes, so the marker goes to Argo CD in a second one."""

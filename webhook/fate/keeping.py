@@ -58,7 +58,8 @@ def with_keeps(write: Write, drift: Drift) -> Drift:
             # The right to override Git does not pass to whoever edits the field next.
             change = _released(change)
         changes.append(change)
-    return replace(drift, changes=changes, origins=origins)
+    tools = {change.manager for change in changes if origins.get(change.path) is Origin.SURFACED}
+    return replace(drift, changes=changes, origins=origins, tools=(*drift.tools, *tools))
 
 
 def _kept(change: Change, write: Write) -> Change:
