@@ -13,7 +13,7 @@ import pytest
 import yaml
 
 from tests.sandbox.api import run
-from tests.sandbox.objects import CONTAINER, deployment
+from tests.sandbox.objects import CONTAINER, deployment, widget
 from tests.sandbox.tools import ROOT, program
 from webhook.argo.sources import Sources
 from webhook.export.goal import Goal
@@ -30,7 +30,7 @@ IMAGE = Change(f"{CONTAINER}.image", "replace", "app:1", "app:2")
 LIMIT = Change(f"{CONTAINER}.resources.limits.memory", "add", new="1Gi")
 VARIABLE = Change(f"{CONTAINER}.env[name=FIX]", "add", new={"name": "FIX", "value": "1"})
 REPLICAS = Change("spec.replicas", "replace", 1, 5)
-NO_MODE = Change(f"{CONTAINER}.env[name=MODE]", "remove")
+NO_MODE = Change(f"{CONTAINER}.env[name=MODE]", "remove", removed_depth=6)
 WEB = yaml.safe_dump(deployment("web", replicas=1), sort_keys=False)
 
 
@@ -144,6 +144,22 @@ def test_an_image_that_the_application_sets_is_not_written(tmp_path):
     overlay(tmp_path, {})
     with pytest.raises(InputError, match=r"set by kustomize\.images in the Application"):
         export(tmp_path, [IMAGE], {"path": "prod", "kustomize": {"images": ["app:1"]}})
+
+
+def test_a_patch_that_the_applications_own_would_beat_is_not_written(tmp_path):
+    overlay(tmp_path, {})
+    own = {"target": {"kind": "Deployment"}, "patch": "- {op: replace, path: /spec/replicas, value: 2}"}
+    with pytest.raises(InputError, match=r"would not give the live value of spec\.replicas"):
+        export(tmp_path, [REPLICAS], {"path": "prod", "kustomize": {"patches": [own]}})
+
+
+def test_of_two_sources_the_last_is_changed_and_an_emptied_map_stays(tmp_path):
+    text = yaml.safe_dump(widget("web", selector={"labels": {"a": "1"}}))
+    write(tmp_path, {"first/web.yaml": text, "last/web.yaml": text})
+    emptied = Change("spec.selector.labels.a", "remove", "1", removed_depth=3)
+    export(tmp_path, [emptied], {"path": "first"}, {"path": "last"}, target=Target("example.com/v1", "Widget", "web"))
+    assert yaml.safe_load((tmp_path / "last/web.yaml").read_text()) == widget("web", selector={})
+    assert (tmp_path / "first/web.yaml").read_text() == text
 
 
 @pytest.fixture

@@ -1,5 +1,7 @@
 """Editing YAML in place: only the changed values' own text changes."""
 
+import json
+
 import pytest
 import yaml
 from hypothesis import given
@@ -24,6 +26,11 @@ ROWS = {
     "a removal": ("e:\n  - name: A\n    v: 1\n  # b\n  - name: B\n", "e[name=A]", ABSENT, "e:\n  # b\n  - name: B\n"),
     "the last key goes": ("a:\n  b: 1\nc: 2\n", "a.b", ABSENT, "a: {}\nc: 2\n"),
     "a flow list": ("a: [1, 2] # two\n", "a", [1, 3], "a: [1, 3] # two\n"),
+    "a flow list with comments": ('a: [\n  "x", # why\n]\n', "a", ["x", "y"], 'a: [\n  "x", "y", # why\n]\n'),
+    "a number for Go alone": ("a: x\n", "a", "1e-3", 'a: "1e-3"\n'),
+    "a block's comment": ("a: | # why\n  x\n", "a", "y\n", "a: | # why\n  y\n"),
+    "after an alias": ("a: &a\n  x: 1\nb:\n  c: *a\n", "b.d", 1, "a: &a\n  x: 1\nb:\n  c: *a\n  d: 1\n"),
+    "a tab": ("a: 1\t# why\n", "a", 2, "a: 2\t# why\n"),
     "a line in a block": ("a: |\n    x\n    y\n\nb: 1\n", "a", "x\nz\n", "a: |\n    x\n    z\n\nb: 1\n"),
     "Windows": ("\ufeffa: 1\r\nb: é", "c", 2, "\ufeffa: 1\r\nb: é\r\nc: 2\r\n"),
     "only comments": ("# none\n", "a", 1, "# none\na: 1\n"),
@@ -32,7 +39,7 @@ ROWS = {
 
 
 def edited(text, path, value):
-    document = Document(yaml.safe_load(yaml.safe_dump(yaml.safe_load(text), sort_keys=False)) or {})
+    document = Document(json.loads(json.dumps(yaml.load(text, yaml.CSafeLoader))) or {})
     document.drop(parse(path)) if value is ABSENT else document.put(parse(path), value)
     return rewritten(text, 0, document.root, "the file")
 

@@ -28,17 +28,13 @@ def kept_values(write: Write) -> dict[Path, Any]:
     for root, changes in by_root.items():
         if same(obj.old.content.get(root), obj.new.content.get(root)):
             continue
-        if obj.old.content.get(root) is ABSENT:
-            # A map that was removed goes whole or not at all.
-            kept += [root] if _is_all_as_before(obj, root, changes) else []
-        else:
-            kept += [change.steps for change in changes if _is_as_before(obj, change)]
+        unchanged = [change.steps for change in changes if _is_as_before(obj, change)]
+        if root == changes[0].steps or len(obj.values_under(root)) > len(changes):
+            kept += unchanged
+        elif len(unchanged) == len(changes):
+            # A map that was removed, and to which Git has added nothing, goes whole or not at all.
+            kept.append(root)
     return as_before(obj, kept)
-
-
-def _is_all_as_before(obj: TrackedObject, root: Path, removals: list[Change]) -> bool:
-    has_more = root != removals[0].steps and len(obj.values_under(root)) > len(removals)
-    return not has_more and all(_is_as_before(obj, change) for change in removals)
 
 
 def _is_as_before(obj: TrackedObject, change: Change) -> bool:
@@ -46,6 +42,8 @@ def _is_as_before(obj: TrackedObject, change: Change) -> bool:
     value = obj.new.content.get(change.steps)
     if change.op == "add" and value is ABSENT:
         return True
+    if not (change.kept and change.kept.overrides) and obj.newly_applied.declares(change.steps):
+        return False
     if value is not ABSENT and digest_of(obj.old.meta.uid, value) == change.digest:
         return True
     # The value before the edit may not have been Git's. Only client-side apply leaves a trace of what Git had.

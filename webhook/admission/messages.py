@@ -47,7 +47,7 @@ def about_edit(result: Assessment) -> list[str]:
     withdrawn = [change for change in drift.changes if change.held and change.path in promised]
     doomed = [change for change in drift.fresh if not change.kept and (change.declared or not change.held)]
     savable = [change for change in doomed if not keeping.obstacle(change, obj)]
-    hint = _how_to_keep(write, overrides_git=any(change.declared for change in savable)) if savable else []
+    hint = _how_to_keep(write, overrides_git=any(map(obj.contradicts_git, savable))) if savable else []
     return [warning(line) for line in lines + _about(write, withdrawn, "now holds {}")] + hint
 
 
@@ -84,9 +84,11 @@ def prospect(write: Write, change: Change) -> str:
     """Return the sentence that says what Argo CD will do with a change, and when."""
     obj = write.obj
     if change.is_kept_at(write.time):
-        return f"It is kept, and {clip(obj.app_name, 40)} is OutOfSync until Git has it." if change.declared else STAYS
+        is_seen = obj.contradicts_git(change)
+        return f"It is kept, and {clip(obj.app_name, 40)} is OutOfSync until Git has it." if is_seen else STAYS
     if write.keep and (why := keeping.refusal(change, write)) and not obj.argo.is_tracking_field(change.steps):
-        return f"It can't be kept ({why}): {_revert(write) if change.declared else 'any sync will overwrite it'}."
+        then = "any sync will overwrite it" + ("" if obj.applied.overwrites(change.steps) else " if Git declares it")
+        return f"It can't be kept ({why}): {_revert(write) if change.declared else then}."
     if not change.held and obj.app and obj.app.last_sync.cannot_compare:
         return f"Argo CD can't compare {clip(obj.app_name, 40)} now, and {_revert(write)}."
     if not change.held:

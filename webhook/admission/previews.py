@@ -62,7 +62,11 @@ def plan(request: Request, write: Write | str, policy: Policy) -> Plan:
 
 def _keep_plan(write: Write) -> Plan:
     changes = assess(write).drift.changes
-    refusals = {index: why for index, change in enumerate(changes) if (why := keeping.refusal(change, write))}
+    refusals = {
+        index: why
+        for index, change in enumerate(changes)
+        if not change.kept and (why := keeping.refusal(change, write))
+    }
     return Plan(write.obj.app_name, changes=[change.without_values("size") for change in changes], prospects=refusals)
 
 

@@ -100,7 +100,8 @@ def refusal(request: Request, write: Write) -> str:
 def keeping(request: Request, write: Write) -> Write:
     """Return the write as one whose drift is to be kept."""
     until = timestamp(write.now + duration(request.duration)) if request.duration else ""
-    return replace(write, asks_to_keep=Keep(write.review.user, write.time, request.why, until))
+    overrides = write.review.may_unlock or write.unlock is not None
+    return replace(write, asks_to_keep=Keep(write.review.user, write.time, request.why, until, overrides))
 
 
 def carry_out(request: Request, write: Write, policy: Policy) -> Outcome:

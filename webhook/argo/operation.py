@@ -13,6 +13,8 @@ _APPLIED = (" unchanged", " configured", " serverside-applied")
 _REFUSED_DRY_RUN = re.compile(r"dryrun mode for resource (\w+)/(\S+): ")
 _CONFLICT = "the object has been modified"
 
+_FOR_ITS_CONTENT = re.compile(r" is invalid|denied (the )?request")
+
 # A kind, namespace and name. A refused diff names no namespace.
 Refusal = tuple[str, str, str]
 _NONE: frozenset[Refusal] = frozenset()
@@ -119,7 +121,7 @@ class LastSync(Struct, frozen=True, gc=False):
     full: FullSync | None = None
     # Each object that a sync or a diff was refused for, until one succeeds.
     refused: frozenset[Refusal] = _NONE
-    # Those that the API server found invalid in a sync of this revision.
+    # Those that the API server or a policy rejected for their content in a sync of this revision.
     invalid: frozenset[Refusal] = _NONE
     # An error keeps Argo CD from comparing the Application, and so from syncing it.
     cannot_compare: bool = False
@@ -143,7 +145,9 @@ def read_last_sync(status: Status, requested: Operation | None, earlier: LastSyn
     is_news = attempt != earlier.attempt
     revision = _revision(status, requested, state)
     invalid = earlier.invalid if revision == earlier.revision and state.phase != "Succeeded" else _NONE
-    if is_news and (found := {(it.kind, it.namespace, it.name) for it in results if " is invalid" in it.message}):
+    if is_news and (
+        found := {(it.kind, it.namespace, it.name) for it in results if _FOR_ITS_CONTENT.search(it.message)}
+    ):
         invalid |= found
     is_running = requested is not None or state.phase in ("Running", "Terminating")
     is_starting = is_running and not earlier.is_running

@@ -45,6 +45,8 @@ class Kustomize(Struct, omit_defaults=True, frozen=True):
     nameSuffix: str = ""
     images: tuple[str, ...] = ()
     replicas: tuple[dict[str, Any], ...] = ()
+    commonLabels: dict[str, str] = {}
+    commonAnnotations: dict[str, str] = {}
     components: tuple[str, ...] = ()
     patches: tuple[dict[str, Any], ...] = ()
 
@@ -131,7 +133,7 @@ def _without_values(source: Source) -> Source:
             valuesObject=_keys_of(helm.inline_values()),
             parameters=tuple(Parameter(parameter.name) for parameter in helm.parameters),
         ),
-        kustomize=replace(source.kustomize, patches=()),
+        kustomize=replace(source.kustomize, patches=(), commonAnnotations={}),
         plugin=None if source.plugin is None else {},
     )
 

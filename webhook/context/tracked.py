@@ -8,7 +8,7 @@ import orjson
 from webhook.argo.applied import Applied
 from webhook.argo.ignore import Ignored, can_run
 from webhook.argo.operation import Refusal
-from webhook.argo.sync import sync_of
+from webhook.argo.sync import Method, sync_of
 from webhook.argo.tracking import Tracked
 from webhook.context.facts import Facts
 from webhook.context.policy import Policy
@@ -67,7 +67,7 @@ class TrackedObject:
 
     @property
     def was_invalid(self) -> bool:
-        """Whether the API server has found the object invalid in a sync of this very commit."""
+        """Whether the API server or a policy has rejected the object in a sync of this very commit."""
         return self.app is not None and self._is_among(self.app.last_sync.invalid)
 
     def _is_among(self, refused: frozenset[Refusal]) -> bool:
@@ -111,6 +111,11 @@ class TrackedObject:
         """Return the tools, apart from Argo CD, that own a field in one version of the object."""
         unit = self.shape.unit(path)
         return [entry.tool for entry in version.managers if not entry.is_argo and entry.claims(unit)]
+
+    def contradicts_git(self, change: Change) -> bool:
+        """Tell whether Git has another value for the field, or for a list that is only ever applied whole."""
+        is_in_list = self.sync.method is Method.CLIENT_SIDE and self.applied.overwrites(change.steps)
+        return change.declared or is_in_list or (type(change.new) is list and self.applied.declares(change.steps))
 
     def is_one_way(self, path: Path) -> bool:
         """Tell whether removing the field could fail or lose data."""

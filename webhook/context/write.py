@@ -46,7 +46,9 @@ class Write:
     @cached_property
     def keep(self) -> Keep | None:
         """The keep that this write's edits get."""
-        return self.asks_to_keep or (self.unlock and Keep(self.review.user, self.time, self.unlock.spec.reason))
+        return self.asks_to_keep or (
+            self.unlock and Keep(self.review.user, self.time, self.unlock.spec.reason, overrides=True)
+        )
 
     @property
     def reason(self) -> str:

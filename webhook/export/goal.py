@@ -6,7 +6,7 @@ from typing import Any
 from webhook.export.patch import net_changes, redo
 from webhook.fields.diff import diff
 from webhook.fields.document import ABSENT, Document, Json, clone, is_empty, same
-from webhook.fields.paths import Path, fields, is_field, item_step, key_names_of, name_of, spell
+from webhook.fields.paths import Path, fields, item_step, key_names_of, spell
 from webhook.model.entry import Target
 from webhook.model.errors import InputError
 from webhook.model.record import Change
@@ -51,9 +51,7 @@ class Goal:
         result = Document(clone(manifest))
         for change in self.unmet(manifest) if changes is None else changes:
             redo(result, change)
-            if change.op == "remove":
-                _drop_if_empty(result, change.steps[:-1])
-            elif change.adds_item and self.live and isinstance(items := self.live.get(change.steps[:-1]), list):
+            if change.adds_item and self.live and isinstance(items := self.live.get(change.steps[:-1]), list):
                 _put_in_place(result, change.steps, items)
         return result.root
 
@@ -85,11 +83,6 @@ def _identity(manifest: Json) -> str:
     metadata = manifest["metadata"]
     place = f" in {metadata['namespace']}" if metadata.get("namespace") else ""
     return f"{str(manifest.get('kind')).lower()}/{metadata.get('name')}{place}"
-
-
-def _drop_if_empty(document: Document, path: Path) -> None:
-    if len(path) > 1 and is_field(path[-1]) and is_empty(document.get(path)) and name_of(path[-1]) != "selector":
-        document.drop(path)
 
 
 def _put_in_place(document: Document, item: Path, live_items: list[Any]) -> None:

@@ -40,8 +40,8 @@ class _Overlay:
         self._manifest = self._before[self._index]
         # An overlay's patches run before its own prefix, suffix and hash.
         name = _HASH.sub("", name) if goal.target.kind in ("ConfigMap", "Secret") else name
-        self._name = name.removeprefix(self._settings.get("namePrefix", "")).removesuffix(
-            self._settings.get("nameSuffix", "")
+        self._name = name.removeprefix(self._settings.get("namePrefix") or "").removesuffix(
+            self._settings.get("nameSuffix") or ""
         )
 
     def place(self) -> list[str]:
@@ -68,8 +68,18 @@ class _Overlay:
         raise InputError(f"with a patch, {self._work.name(self._folder)} would {failure}")
 
     def _build(self) -> list[Json]:
+        """Build as Argo CD does, which first adds the Application's own settings to the kustomization."""
         program = ["kustomize", "build"] if shutil.which("kustomize") else ["kubectl", "kustomize"]
-        return self._work.render([*program, *["--enable-helm"] * ("helmCharts" in self._settings), self._folder])
+        options, written, settings = self._options, self._file.read_bytes(), self._work.load(self._file)
+        for name, items in (("patches", options.patches), ("components", options.components)):
+            settings |= {name: [*(settings.get(name) or ()), *items]} if items else {}
+        for name, pairs in (("commonLabels", options.commonLabels), ("commonAnnotations", options.commonAnnotations)):
+            settings |= {name: (settings.get(name) or {}) | pairs} if pairs else {}
+        self._file.write_text(yaml_text.dumped(settings), "utf-8")
+        try:
+            return self._work.render([*program, *["--enable-helm"] * ("helmCharts" in settings), self._folder])
+        finally:
+            self._file.write_bytes(written)
 
     def _check_overrides(self) -> None:
         """Raise InputError if the Application itself sets a field that is to change."""
@@ -80,7 +90,10 @@ class _Overlay:
                 raise InputError(
                     f"{change.path} is set by kustomize.images in the Application; make it {change.new} there"
                 )
-            if change.steps == REPLICAS and any(entry.get("name") == self._name for entry in self._options.replicas):
+            if change.steps == REPLICAS and any(
+                entry.get("name") in (self._name, self._manifest["metadata"]["name"])
+                for entry in self._options.replicas
+            ):
                 raise InputError(
                     f"{change.path} is set by kustomize.replicas in the Application; make it {change.new} there"
                 )

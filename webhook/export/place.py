@@ -14,7 +14,8 @@ from webhook.model.errors import InputError
 def place(goal: Goal, work: Workspace, app: Sources) -> list[str]:
     """Change the workspace so that it renders the goal, and return what else the user should know."""
     failures = []
-    for source in app.sources:
+    # Where two sources have the object, Argo CD takes the last.
+    for source in reversed(app.sources):
         if source.path or source.chart or not source.ref:
             try:
                 return _in_source(goal, work, source, app)

@@ -1,5 +1,7 @@
 """Changing a YAML file's values and nothing else: its comments, order, quotes and indentation stay as they are."""
 
+import json
+import re
 import textwrap
 from collections.abc import Iterator
 from difflib import SequenceMatcher
@@ -11,6 +13,9 @@ from yaml import CollectionNode, MappingNode, Node, ScalarNode, SequenceNode
 
 from webhook.fields.document import same
 from webhook.model.errors import InputError
+
+# Go's parser takes these for booleans and numbers, although Python's takes some for text.
+_NO_TEXT_IN_GO = re.compile(r"[yn]|[-+]?(?:[0-9_.]+(?:e[-+]?[0-9]+)?|0[box][0-9a-f_]+)", re.IGNORECASE)
 
 
 class _Loader(yaml.CSafeLoader):
@@ -33,9 +38,7 @@ for _tag in ("timestamp", "value"):
 
 
 def _represent_text(dumper: yaml.SafeDumper, text: str) -> ScalarNode:
-    # Go's parser takes these for booleans and numbers, although Python's doesn't.
-    is_ambiguous = text in ("y", "Y", "n", "N") or text.lower().replace("e", "", 1).lstrip("+-0o.").isdigit()
-    style = "|" if "\n" in text else '"' if is_ambiguous else None
+    style = "|" if "\n" in text else '"' if _NO_TEXT_IN_GO.fullmatch(text) else None
     return dumper.represent_scalar("tag:yaml.org,2002:str", text, style)
 
 
@@ -68,7 +71,8 @@ def rewritten(text: str, index: int, value: Any, name: str) -> str:
     if wanted[index] is None:
         lines += dumped(value)
     else:
-        node = list(yaml.compose_all(lines, yaml.SafeLoader))[index]
+        # Only this parser's marks count characters, and it takes no tabs.
+        node = list(yaml.compose_all(lines.replace("\t", " "), yaml.SafeLoader))[index]
         for edit in sorted(_Editor(lines).edits(node, wanted[index], value, 0), key=lambda edit: edit[:2])[::-1]:
             lines = lines[: edit.start] + edit.text + lines[edit.end :]
     wanted[index] = value
@@ -96,6 +100,8 @@ class _Editor:
             yield from self._in_map(node, old, new)
         elif is_block and isinstance(node, SequenceNode):
             yield from self._in_list(node, old, new)
+        elif isinstance(node, CollectionNode) and node.flow_style and _only_grows(old, new):
+            yield from self._in_flow(node, old, new)
         else:
             yield from self._whole(node, old, new, column)
 
@@ -124,6 +130,20 @@ class _Editor:
             if added := new[new_first + paired : new_last]:
                 yield self._lines_at(self._after(node.value[last - 1]) if last else starts[0], added, column)
 
+    def _in_flow(self, node: Node, old: Any, new: Any) -> Iterator[_Edit]:
+        if same(old, new):
+            return
+        if not (isinstance(node, CollectionNode) and _only_grows(old, new)):
+            yield _Edit(node.start_mark.index, node.end_mark.index, orjson.dumps(new).decode())
+            return
+        is_map = isinstance(node, MappingNode)
+        children = [(key.value, child) for key, child in node.value] if is_map else list(enumerate(node.value))
+        for slot, child in children:
+            yield from self._in_flow(child, old[slot], new[slot]) if not is_map or slot in old else ()
+        if added := {key: value for key, value in new.items() if key not in old} if is_map else new[len(old) :]:
+            end = children[-1][1].end_mark.index
+            yield _Edit(end, end, ", " + json.dumps(added, ensure_ascii=False)[1:-1])
+
     def _whole(self, node: Node, old: Any, new: Any, column: int) -> Iterator[_Edit]:
         start, end = node.start_mark.index, self._end(node)
         before = len(self._text[:start].rstrip())
@@ -140,6 +160,7 @@ class _Editor:
             depth = (
                 len(first[0]) - len(first[0].lstrip()) - 2 if first and first[0].strip() and header == "|" else column
             )
+            header += "".join(re.findall(r"^[|>]\S*(\s+#.*)", self._text[start:end].partition("\n")[0]))
             block = f"{header}\n{textwrap.indent(body, ' ' * max(depth, column))}".removesuffix("\n")
             yield _Edit(before, self._after(node) - 1, " " + block)
         else:
@@ -161,7 +182,9 @@ class _Editor:
     def _end(self, node: Node) -> int:
         """Return where the node's own text ends. The parser's mark lies past the comments and blank lines below it."""
         while isinstance(node, CollectionNode) and not node.flow_style:
-            node = node.value[-1][1] if isinstance(node, MappingNode) else node.value[-1]
+            key, node = node.value[-1] if isinstance(node, MappingNode) else (None, node.value[-1])
+            # An alias has the marks of its anchor.
+            node = key if key and node.start_mark.index < key.start_mark.index else node
         start: int = node.start_mark.index
         return start + len(self._text[start : node.end_mark.index].rstrip())
 
@@ -170,6 +193,13 @@ class _Editor:
 
     def _line_start(self, index: int) -> int:
         return self._text.rfind("\n", 0, index) + 1
+
+
+def _only_grows(old: Any, new: Any) -> bool:
+    """Tell whether a map or list that has something keeps all its keys or places."""
+    if type(old) is not type(new) or not old:
+        return False
+    return old.keys() <= new.keys() if isinstance(old, dict) else len(old) <= len(new)
 
 
 def _names(items: list[Any]) -> list[bytes]:

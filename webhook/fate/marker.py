@@ -15,7 +15,7 @@ from webhook.model.holds import Hold, Reason
 
 def is_marked(situation: Situation) -> bool:
     drift, app = situation.drift, situation.obj.app
-    if any(change.kept and change.declared for change in drift.changes):
+    if any(change.kept and situation.obj.contradicts_git(change) for change in drift.changes):
         # It is OutOfSync anyway. With the marker, a commit that adopts the value starts the sync that ends the keep.
         return _unseen(situation) is None
     # Under self-heal the marker starts a sync, which must be of some use.

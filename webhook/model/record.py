@@ -32,6 +32,8 @@ class Keep(Struct, omit_defaults=True, frozen=True):
     time: str
     reason: str
     until: str = ""
+    # The user had the unlock role, which it takes to override a value that Git declares.
+    overrides: bool = False
 
 
 class Change(Struct, omit_defaults=True, frozen=True, dict=True):

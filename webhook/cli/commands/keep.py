@@ -112,8 +112,8 @@ def _report(session: Session, plan: Plan, verb: str) -> int:
     for change in kept:
         terminal.line(f"{verb} {change.path}")
     session.problems += [f"can't keep {plan.changes[index].path} ({why})" for index, why in plan.prospects.items()]
-    if kept[0].kept:
-        terminal.line(f"It is {keep_text(kept[0].kept)}. Git's next change to a field wins.")
+    for told in dict.fromkeys(keep_text(change.kept) for change in kept if change.kept):
+        terminal.line(f"It is {told}. Git's next change to a field wins.")
     if any(change.declared for change in kept):
         terminal.line(f"Argo CD shows {plan.app} as OutOfSync until Git has it: see `driftstamp export --into`.")
     return 0
