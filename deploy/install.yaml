@@ -105,6 +105,7 @@ spec:
                 mode: {type: string}
                 cluster: {type: string, description: The setting clusterName.}
                 erased: {type: string, description: The name of the entry that an Erase deleted.}
+                stays: {type: string, enum: [all, some, none], description: How much of an edit a sync leaves in place.}
                 blockable: {type: boolean, description: Block mode denies this or would.}
                 reason: {type: string}
                 outcome: {type: string, enum: [Confirmed, Unconfirmed]}
@@ -211,6 +212,7 @@ spec:
                 mode: {type: string}
                 cluster: {type: string, description: The setting clusterName.}
                 erased: {type: string, description: The name of the entry that an Erase deleted.}
+                stays: {type: string, enum: [all, some, none], description: How much of an edit a sync leaves in place.}
                 blockable: {type: boolean, description: Block mode denies this or would.}
                 reason: {type: string}
                 outcome: {type: string, enum: [Confirmed, Unconfirmed]}
@@ -298,6 +300,51 @@ spec:
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
+  name: driftedobjects.driftstamp.dev
+  labels:
+    app.kubernetes.io/name: driftstamp
+spec:
+  group: driftstamp.dev
+  scope: Namespaced
+  names: {kind: DriftedObject, plural: driftedobjects, singular: driftedobject, shortNames: [drift]}
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      additionalPrinterColumns:
+        - {name: Kind, type: string, jsonPath: .spec.target.kind}
+        - {name: Object, type: string, jsonPath: .spec.target.name}
+        - {name: App, type: string, jsonPath: .spec.app}
+        - {name: Fields, type: integer, jsonPath: .spec.fields}
+        - {name: User, type: string, jsonPath: ".spec.changes[0].user"}
+        - {name: Age, type: date, jsonPath: .spec.since}
+        - {name: Field, type: string, jsonPath: ".spec.changes[0].path", priority: 1}
+        - {name: Held, type: string, jsonPath: ".spec.changes[0].held", priority: 1}
+      schema:
+        openAPIV3Schema:
+          description: One object's live drift, without its values.
+          type: object
+          required: [spec]
+          properties:
+            spec:
+              type: object
+              required: [target]
+              properties:
+                target: {type: object, x-kubernetes-preserve-unknown-fields: true}
+                app: {type: string}
+                namespace: {type: string, description: The namespace whose mode the object follows.}
+                fields: {type: integer}
+                since: {type: string, description: When the oldest field was edited.}
+                keptSince: {type: string}
+                changes:
+                  type: array
+                  description: "The 20 oldest, each with its path, user and time, and why it is held or kept."
+                  items: {type: object, x-kubernetes-preserve-unknown-fields: true}
+---
+# Source: driftstamp/templates/crds.yaml
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
   name: unlocks.driftstamp.dev
   labels:
     app.kubernetes.io/name: driftstamp
@@ -339,6 +386,16 @@ spec:
                     kind: {type: string}
                     name: {type: string}
 ---
+# Source: driftstamp/templates/conditions.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: driftstamp-conditions
+  labels:
+    app.kubernetes.io/name: driftstamp
+rules:
+  - {apiGroups: [argoproj.io], resources: [applications], verbs: [patch]}
+---
 # Source: driftstamp/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -357,6 +414,8 @@ rules:
   # The teams' copies of the history, and what those may hold.
   - {apiGroups: [driftstamp.dev], resources: [recentedits, historygaps], verbs: [create, get, list, watch, patch, delete]}
   - {apiGroups: [rbac.authorization.k8s.io], resources: [clusterroles], resourceNames: [view], verbs: [list, watch]}
+  # The index of live drift.
+  - {apiGroups: [driftstamp.dev], resources: [driftedobjects], verbs: [create, get, list, watch, update, delete]}
   # Whether a user has the unlock role.
   - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
   - {apiGroups: [""], resources: [events], verbs: [create, list]}
@@ -407,7 +466,7 @@ metadata:
     app.kubernetes.io/name: driftstamp
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
-  - {apiGroups: [driftstamp.dev], resources: [recentedits, historygaps], verbs: [get, list, watch]}
+  - {apiGroups: [driftstamp.dev], resources: [recentedits, historygaps, driftedobjects], verbs: [get, list, watch]}
 ---
 # Source: driftstamp/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -548,6 +607,95 @@ spec:
         # Keys pass through here on their way into OpenSSL.
         - {name: tmp, emptyDir: {medium: Memory, sizeLimit: 8Mi}}
         - {"configMap":{"name":"driftstamp"},"name":"settings"}
+---
+# Source: driftstamp/templates/conditions.yaml
+apiVersion: v1
+kind: List
+items:
+  - apiVersion: admissionregistration.k8s.io/v1
+    kind: ValidatingAdmissionPolicy
+    metadata:
+      name: driftstamp-conditions
+      labels:
+        app.kubernetes.io/name: driftstamp
+      annotations:
+        argocd.argoproj.io/sync-wave: "-1"
+    spec:
+      failurePolicy: Fail
+      matchConstraints:
+        matchPolicy: Equivalent
+        namespaceSelector: {}
+        objectSelector: {}
+        resourceRules:
+          - {apiGroups: [argoproj.io], apiVersions: ["*"], resources: [applications], operations: [UPDATE], scope: "*"}
+      matchConditions:
+        - name: driftstamp
+          expression: request.userInfo.username == 'system:serviceaccount:driftstamp:driftstamp'
+      validations:
+        - expression: |-
+            [dyn(object), dyn(oldObject)].all(one, one.all(key,
+                key in ['metadata', 'status'] || dyn(object)[?key] == dyn(oldObject)[?key])
+              && one.metadata.all(key, key in ['managedFields', 'generation']
+                || dyn(object).metadata[?key] == dyn(oldObject).metadata[?key])
+              && one.metadata.?managedFields.orValue([]).all(m, 'f:status' in m.fieldsV1
+                || m in dyn(object).metadata.?managedFields.orValue([]) && m in dyn(oldObject).metadata.?managedFields.orValue([]))
+              && one.?status.orValue({}).all(key, key == 'conditions' || dyn(object).?status[?key] == dyn(oldObject).?status[?key]))
+            && dyn(object).?status.?conditions.orValue([]).filter(c, c.type != 'ManualEditWarning')
+              == dyn(oldObject).?status.?conditions.orValue([]).filter(c, c.type != 'ManualEditWarning')
+          message: driftstamp may change only the ManualEditWarning condition
+          reason: Forbidden
+  # The API server takes a second to load a policy, and a webhook at once. Nothing serves this one, so it refuses.
+  - apiVersion: admissionregistration.k8s.io/v1
+    kind: ValidatingWebhookConfiguration
+    metadata:
+      name: driftstamp-conditions
+      labels:
+        app.kubernetes.io/name: driftstamp
+      annotations:
+        argocd.argoproj.io/sync-wave: "-1"
+    webhooks:
+      - name: only-the-condition.driftstamp.dev
+        admissionReviewVersions: [v1]
+        sideEffects: None
+        failurePolicy: Fail
+        timeoutSeconds: 1
+        clientConfig:
+          service: {namespace: driftstamp, name: driftstamp-refuses}
+        rules:
+          - {apiGroups: [argoproj.io], apiVersions: ["*"], resources: [applications], operations: [UPDATE], scope: "*"}
+        matchConditions:
+          - name: more-than-the-condition
+            expression: |-
+              request.userInfo.username == 'system:serviceaccount:driftstamp:driftstamp' && !(
+                [dyn(object), dyn(oldObject)].all(one, one.all(key,
+                    key in ['metadata', 'status'] || dyn(object)[?key] == dyn(oldObject)[?key])
+                  && one.metadata.all(key, key in ['managedFields', 'generation']
+                    || dyn(object).metadata[?key] == dyn(oldObject).metadata[?key])
+                  && one.metadata.?managedFields.orValue([]).all(m, 'f:status' in m.fieldsV1
+                    || m in dyn(object).metadata.?managedFields.orValue([]) && m in dyn(oldObject).metadata.?managedFields.orValue([]))
+                  && one.?status.orValue({}).all(key, key == 'conditions' || dyn(object).?status[?key] == dyn(oldObject).?status[?key]))
+                && dyn(object).?status.?conditions.orValue([]).filter(c, c.type != 'ManualEditWarning')
+                  == dyn(oldObject).?status.?conditions.orValue([]).filter(c, c.type != 'ManualEditWarning'))
+  - apiVersion: admissionregistration.k8s.io/v1
+    kind: ValidatingAdmissionPolicyBinding
+    metadata:
+      name: driftstamp-conditions
+      labels:
+        app.kubernetes.io/name: driftstamp
+      annotations:
+        argocd.argoproj.io/sync-wave: "-1"
+    spec:
+      policyName: driftstamp-conditions
+      validationActions: [Deny]
+  - apiVersion: rbac.authorization.k8s.io/v1
+    kind: ClusterRoleBinding
+    metadata:
+      name: driftstamp-conditions
+      labels:
+        app.kubernetes.io/name: driftstamp
+    roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: driftstamp-conditions}
+    subjects:
+      - {kind: ServiceAccount, name: driftstamp, namespace: driftstamp}
 ---
 # Source: driftstamp/templates/webhooks.yaml
 apiVersion: admissionregistration.k8s.io/v1

@@ -6,3 +6,6 @@ resources:
 images:
   - name: driftstamp
     newName: driftstamp
+# The right to patch Applications must come after the policy that narrows it.
+sortOptions:
+  order: fifo

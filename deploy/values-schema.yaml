@@ -40,6 +40,7 @@ properties:
     type: object
     additionalProperties: false
     properties:
+      conditions: {type: boolean}
       confirm: {$ref: "#/definitions/kinds"}
       scale: {$ref: "#/definitions/kinds"}
   tls:

@@ -60,16 +60,17 @@ def rows(count, text="web"):
             f"spec.{text}", "replace", "old", {text: text}, user, "kubectl-edit", time, held=text * (number % 2)
         )
         items.append(Drifted(target, app, [change]))
+        how = "adopted" if number % 4 == 1 else "reverted"
         entry = Entry("Edit", time, user, target, app=app, changes=[change], reason=text)
-        entries.append(
-            Stored("name", entry, Status("reverted", (End("reverted", time, text, text, text, changes=(0,)),)))
-        )
+        entries.append(Stored("name", entry, Status(how, (End(how, time, text, text, text, changes=(0,)),))))
     return items, entries[::-1]
 
 
 def test_markup_stays_text(show):
     page = show(*rows(2, MARKUP), [MARKUP])
-    assert page.locator("script, img").count() == 0
+    assert (page.locator("script").count(), page.locator("img").count()) == (1, 0)
+    page.get_by_label("User").select_option(f"{MARKUP}-user0")
+    assert page.locator(".entry:visible").count() == 2
     assert (
         page.locator(".problem").inner_text()
         == page.locator(".held").first.inner_text().removeprefix("held: ")
@@ -93,3 +94,25 @@ def test_five_thousand_rows(show):
     assert last.locator(".old").inner_text() == '- "old"'
     assert last.locator("summary .end").inner_text() == "reverted"
     assert last.locator(".field .end").inner_text().endswith("by web (revision web): web")
+
+
+def test_ten_thousand_entries_are_filtered_and_searched(show):
+    items, entries = rows(10_000)
+    page = show(items[:30], entries)
+
+    def shown():
+        return page.locator("output").inner_text()
+
+    assert shown() == "Objects shown: 30. Entries shown: 10000."
+    assert page.locator(".headings").last.inner_text().split("\n")[-1] == "Field and reason"
+    page.get_by_label("How it ended").select_option("adopted")
+    assert shown() == "Objects shown: 0. Entries shown: 2500."
+    page.get_by_label("Application").select_option("web-app0")
+    page.get_by_label("User").select_option("web-user0")
+    page.get_by_label("Kind").select_option("Deployment")
+    wanted = [n for n in range(10_000) if n % 4 == 1 and n % 23 < 2 and n % 13 < 3]
+    assert shown() == f"Objects shown: 0. Entries shown: {len(wanted)}."
+    page.get_by_label("Search").fill(f"OLD deployment/web-{wanted[-1]}")
+    (row,) = page.locator(".entry:visible summary").all()
+    row.scroll_into_view_if_needed()
+    assert row.inner_text().endswith("changed spec.web\nweb")

@@ -8,7 +8,6 @@ import re
 import threading
 import time
 from functools import partial
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 import yaml
@@ -31,7 +30,8 @@ from tests.sandbox.objects import (
     with_env,
 )
 from tests.sandbox.other_webhook import other_webhook
-from tests.sandbox.processes import free_port, wait
+from tests.sandbox.processes import wait
+from tests.sandbox.receiver import receiver
 from tests.sandbox.tools import ROOT
 
 
@@ -199,38 +199,27 @@ def test_an_exported_edit_can_be_committed(box, new_app, alice, source):
 
 
 def test_notifications_are_retried_and_never_slow_admission(box, new_app, alice, reinstall, tmp_path):
-    received, release = [], threading.Event()
-
-    class Receiver(BaseHTTPRequestHandler):
-        def do_POST(self):
-            received.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            release.wait(20)
-            self.send_response(503 if len(received) == 1 else 200)
-            self.end_headers()
-
-    server = HTTPServer(("127.0.0.1", free_port()), Receiver)
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    (tmp_path / "url").write_text(f"http://127.0.0.1:{server.server_port}/hook\n")
-    app = new_app().deploy(config_map("settings"))
-    try:
+    app, release = new_app().deploy(config_map("settings"), deployment("web")), threading.Event()
+    with receiver(lambda received: 503 if release.wait(20) and len(received) == 1 else 200) as (url, received):
+        (tmp_path / "url").write_text(url + "\n")
         reinstall(notify={"urlFile": str(tmp_path / "url")}, clusterName="prod")
         alice.acting_as("<!channel>").patch(app.git["settings"], {"data": {"first": "the-value"}})
         wait("the first try", lambda: received)
-        alice.patch(app.git["settings"], {"data": {"second": "1"}})
-        history(box, app.namespace, 2)
+        alice.kubectl("-n", app.namespace, "rollout", "restart", "deploy/web")
+        alice.patch(app.git["web"], {"metadata": {"finalizers": ["example.com/a"]}})
+        history(box, app.namespace, 3)
         release.set()
         wait("the retry", lambda: len(received) == 3)
-        assert received[0] == received[1]
-        assert (
-            received[0]["text"] == f"[prod] &lt;!channel&gt; edited configmap/settings in {app.namespace}: data.first"
-        )
+        where = f"in {app.namespace}, Application {app.name}"
+        assert [json.loads(body)["text"] for body in received] == [
+            *[f"[prod] &lt;!channel&gt; edited configmap/settings {where}: data.first. A sync reverts it."] * 2,
+            f"[prod] {ALICE} edited deployment/web {where}: metadata.finalizers[=example.com/a]. It stays.",
+        ]
         reinstall(notify={"urlFile": str(tmp_path / "url"), "format": "json"})
         alice.patch(app.git["settings"], {"data": {"third": "the-value"}})
         wait("plain JSON", lambda: len(received) == 4)
-        assert (received[3]["user"], received[3]["changes"]) == (ALICE, [{"path": "data.third", "op": "add"}])
-    finally:
-        release.set()
-        server.shutdown()
+        body = json.loads(received[3])
+        assert (body["user"], body["stays"], body["changes"]) == (ALICE, "none", [{"path": "data.third", "op": "add"}])
 
 
 def test_overflow_is_counted_and_shutdown_drains(box, new_app, alice, reinstall):

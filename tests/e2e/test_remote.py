@@ -2,14 +2,17 @@
 
 import base64
 import json
+import re
+import time
 
 import pytest
 
 from tests.e2e.waiting import history
-from tests.sandbox.api import Refused, reference
+from tests.sandbox.api import Refused, reference, run
 from tests.sandbox.objects import changes, config_map, is_clean, role
 from tests.sandbox.processes import wait
 from tests.sandbox.sandbox import sandbox
+from tests.sandbox.tools import ROOT
 
 HUB_RULES = [
     {"apiGroups": ["argoproj.io"], "resources": ["applications", "appprojects"], "verbs": ["list", "watch"]},
@@ -98,6 +101,25 @@ def test_argo_cd_installed_later_is_picked_up(spoke):
     spoke.argocd.install()
     admin.create(reference("argoproj.io/v1alpha1", "Application", "late", "argocd") | {"spec": {}})
     wait("the Application to be seen", lambda: not held(), 15)
+
+
+def test_the_condition_is_written_on_the_hub_once_the_right_is_granted(box, new_app, spoke):
+    hub, name = box.kubernetes, "driftstamp-hub"
+    hub.admin.apply(reference("v1", "Namespace", name))
+    hub.admin.apply(reference("rbac.authorization.k8s.io/v1", "ClusterRole", "hub-reader") | {"rules": HUB_RULES})
+    account = hub.service_account(name, "driftstamp", "hub-reader")
+    (script,) = re.findall(r"^helm template .*", (ROOT / "docs/install.md").read_text(), re.MULTILINE)
+    run(["bash", "-euo", "pipefail", "-c", script], env=box.driftstamp.environment(hub.admin), cwd=ROOT)
+    spoke.driftstamp.start(argocd={"hubKubeconfig": str(account.kubeconfig)})
+    app = remote_app(new_app, spoke, "client").deploy(config_map("settings"))
+    spoke.kubernetes.alice.patch(app.git["settings"], {"data": {"extra": "1"}})
+    text = wait("the condition", app.warning, 10)
+    # The hub's own driftstamp knows of no such drift, and must leave it.
+    written = app.status()["conditions"]
+    time.sleep(3)
+    assert (app.status()["conditions"], "data.extra" in text) == (written, True)
+    with pytest.raises(Refused, match="may change only"):
+        account.patch(app.manifest, {"spec": {"project": "other"}})
 
 
 def test_a_hotfix_is_kept_under_a_remote_argo_cd(new_app, spoke):

@@ -110,6 +110,7 @@ class Episode:
         self.out_of_sync = self.ours.settle()
         self.twin.settle()
         self.check(action)
+        self.check_shown()
         self.tally["steps"] += 1
 
     def read(self, app):
@@ -173,7 +174,8 @@ class Episode:
         is_listed = any(
             item["name"] == name and item.get("status") == "OutOfSync" for item in status.get("resources", ())
         )
-        return is_listed or bool(status.get("conditions")) or MARKER not in annotations(self.ours[name])
+        is_failing = any("Error" in condition["type"] for condition in status.get("conditions", ()))
+        return is_listed or is_failing or MARKER not in annotations(self.ours[name])
 
     def undo(self):
         if undoable := [key for key in self.edits if key[1] is not GUARDED]:
@@ -271,6 +273,16 @@ class Episode:
             assert was_remade[0] == was_remade[1], f"{name} was made again"
             assert set(changes(ours[name])) == {field.path for edited, field in self.edits if edited == name}, name
             assert is_clean(ours[name]) == (not changes(ours[name])), name
+
+    def check_shown(self):
+        """Each edit that is left is in Argo CD's diff, or else in the condition, which lists up to eight fields."""
+        unseen = {name for name, _ in self.edits} - self.out_of_sync
+
+        def is_told():
+            text = self.ours.warning()
+            return all(f"/{name} in " in text or " more. See" in text for name in unseen)
+
+        wait("the condition", is_told, 20)
 
     def check_promises(self, ours, twin, has_synced):
         for (name, field), edit in list(self.edits.items()):

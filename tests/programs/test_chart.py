@@ -7,13 +7,13 @@ import yaml
 from tests.sandbox import manifests
 from tests.sandbox.api import run
 from tests.sandbox.tools import ROOT, program
+from webhook.export.workspace import manifests_in
 from webhook.model.settings import Settings, parse_settings
 
 
 def rendered(values=None):
-    return {
-        (item["kind"], item["metadata"]["name"]): item for item in yaml.safe_load_all(manifests.render(values)) if item
-    }
+    items = manifests_in(list(yaml.safe_load_all(manifests.render(values))))
+    return {(item["kind"], item["metadata"]["name"]): item for item in items}
 
 
 def settings_in(objects):
@@ -31,7 +31,18 @@ def test_the_server_without_settings_has_the_charts_defaults():
 
 def test_the_kustomization_builds():
     built = yaml.safe_load_all(run([program("kubectl"), "kustomize", ROOT / "deploy"]).stdout)
-    assert {(item["kind"], item["metadata"]["name"]): item for item in built} == rendered()
+    objects = {(item["kind"], item["metadata"]["name"]): item for item in built}
+    assert objects == rendered()
+    assert [kind for kind, name in objects if name == "driftstamp-conditions"][-1] == "ClusterRoleBinding"
+
+
+def test_a_value_goes_without_the_right_to_patch_applications():
+    def verbs(values):
+        roles = [item for (kind, _), item in rendered(values).items() if kind == "ClusterRole"]
+        rules = [rule for role in roles for rule in role["rules"] if "applications" in rule["resources"]]
+        return {verb for rule in rules for verb in rule["verbs"]}
+
+    assert (verbs(None), verbs({"rbac": {"conditions": False}})) == ({"list", "watch", "patch"}, {"list", "watch"})
 
 
 @pytest.mark.parametrize(

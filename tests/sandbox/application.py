@@ -142,6 +142,11 @@ class Application:
     def status(self):
         return self.live().get("status", {})
 
+    def warning(self):
+        """The text of driftstamp's condition."""
+        conditions = self.status().get("conditions", ())
+        return "".join(each["message"] for each in conditions if each["type"] == "ManualEditWarning")
+
     def out_of_sync(self):
         return {item["name"] for item in self.status().get("resources", ()) if item.get("status") != "Synced"}
 

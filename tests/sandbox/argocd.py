@@ -3,6 +3,7 @@
 import json
 import os
 import secrets
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -68,6 +69,18 @@ class ArgoCD:
             self._spawn(
                 name, *ports, f"--argocd-repo-server=127.0.0.1:{self._ports['repo']}", "--repo-server-plaintext"
             )
+
+    @contextmanager
+    def notifications(self, data):
+        """Run the notifications controller with this in its ConfigMap."""
+        self.admin.apply(reference("v1", "ConfigMap", "argocd-notifications-cm", "argocd") | {"data": data})
+        self.admin.apply(reference("v1", "Secret", "argocd-notifications-secret", "argocd"))
+        name, repo = "argocd-notifications", f"--argocd-repo-server=127.0.0.1:{self._ports['repo']}"
+        self._spawn(name, f"--metrics-port={free_port()}", repo, "--argocd-repo-server-plaintext", "--namespace=argocd")
+        try:
+            yield
+        finally:
+            self._processes.kill(self.components.pop(name))
 
     def install(self):
         """What an installation puts in the cluster. Argo CD runs on definitions without a schema."""

@@ -49,7 +49,8 @@ class Processes:
                 stdout=log,
                 stderr=log,
                 cwd=self._home,
-                env=os.environ | (env or {}),
+                # The Go programs spend much of two cores on collecting garbage, and memory is to spare.
+                env={"GOGC": "300"} | os.environ | (env or {}),
                 start_new_session=True,
                 preexec_fn=lambda: _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL),
             )

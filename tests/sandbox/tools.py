@@ -23,6 +23,7 @@ _PACKAGES = {
     "helm": "kubernetes-helm==3.19.0",
     "kustomize": "kustomize==5.8.1",
     "jq": "jq==1.8.2",
+    "prometheus": "prometheus==2.34.0",
     "opa": "opa==1.17.0",
     "wrk": "wrk==4.2.0",
 }

@@ -1,6 +1,9 @@
 """The one judgement of a write. Recording, blocking and `explain` all act on it."""
 
 from dataclasses import dataclass, field
+from typing import Literal
+
+from msgspec.structs import replace
 
 from webhook.context.write import Write
 from webhook.drift.edits import after_edit
@@ -9,9 +12,10 @@ from webhook.drift.live import Drift
 from webhook.drift.machines import after_machine
 from webhook.fate.decide import decide
 from webhook.model.ends import Ending
-from webhook.model.entry import Action, Entry, Target
+from webhook.model.entry import Action, Entry, Target, version_number
 from webhook.model.holds import Hold, Reason
 from webhook.model.record import Change
+from webhook.model.summary import Summary, summarise
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +58,28 @@ class Assessment:
             return []
         return endings(self.write, self.drift, self.write.reason)
 
+    def summary(self) -> Summary | None:
+        """Return the drift that the write leaves, for the index, unless it leaves it as it was."""
+        write, obj, drift = self.write, self.write.obj, self.drift
+        before = [(change.origin, change.held, change.kept) for change in obj.record.changes] if obj.record else []
+        is_same = before == [(change.origin, change.held, change.kept) for change in drift.changes]
+        if write.review.dry_run or self.is_denied or not obj.settings.is_stamped or (is_same and not self.edit):
+            return None
+        # The version that it makes is not known yet, and is at least the next.
+        target = Target.of(obj.old, write.review.request.resource.resource)
+        target = replace(target, resource_version=str(version_number(target.resource_version) + 1))
+        return summarise(
+            target, obj.app_name, obj.namespace, drift.changes, drift.dropped.count if drift.dropped else 0
+        )
+
+    def _stays(self) -> Literal["", "all", "some", "none"]:
+        obj, made = self.write.obj, [change for change in self.edit if change.is_drift]
+        staying = sum(
+            bool(change.kept) or bool(change.held and not change.declared and not obj.applied.overwrites(change.steps))
+            for change in made
+        )
+        return "" if not made else "all" if staying == len(made) else "some" if staying else "none"
+
     def history(self) -> Entry | None:
         """Return the write's history entry. One that block mode is about to deny enters as the denial instead."""
         if self.write.review.dry_run or self.is_denied:
@@ -61,7 +87,8 @@ class Assessment:
         if self.deletes:
             return self.entry("Delete", [])
         if self.edit:
-            return self.entry("Scale" if self.write.review.is_scale else "Edit", self.edit + self.routine)
+            entry = self.entry("Scale" if self.write.review.is_scale else "Edit", self.edit + self.routine)
+            return replace(entry, stays=self._stays())
         if keep := self.write.asks_to_keep:
             kept = [change for change in self.drift.changes if change.kept == keep]
             return self.entry("Keep", kept) if kept else None
@@ -84,10 +111,12 @@ def assess(write: Write) -> Assessment:
 
 def with_fates(changes: list[Change], decided: Drift) -> list[Change]:
     """Return the changes, each with the fate that its field has in the drift."""
-    listed = {change.path: change for change in decided.changes}
+    listed = {change.steps: change for change in decided.changes}
 
     def with_fate(change: Change) -> Change:
-        if drifted := listed.get(change.path):
+        # A second edit may name a part of the recorded field.
+        around = (listed.get(change.steps[:depth]) for depth in range(len(change.steps), 0, -1))
+        if drifted := next(filter(None, around), None):
             return (
                 change if drifted is change else change.but(held=drifted.held, reason=drifted.reason, kept=drifted.kept)
             )

@@ -28,7 +28,8 @@ def record(review: Review, policy: Policy, facts: Facts, now: float) -> Verdict:
         return controls.sign_unlock(review, policy, now)
     if review.is_scale:
         return _scale(review, policy, facts, now)
-    if review.operation not in ("UPDATE", "DELETE"):
+    # The server may change nothing on an Application but the condition, and so not its stamp either.
+    if review.operation not in ("UPDATE", "DELETE") or (review.user == policy.own_user and review.old.is_application):
         return Verdict()
     if review.dry_run and (answer := _preview(review, policy, facts, now)):
         return Verdict("updated", answer)
@@ -80,7 +81,15 @@ def _stamped(result: Assessment, facts: Facts) -> Verdict:
 def _with_history(
     result: Assessment, decision: str, patch: Patch, warnings: list[str], record: str | None = None
 ) -> Verdict:
-    return Verdict(decision, patch, warnings, entry=result.history(), record=record, endings=result.endings())
+    return Verdict(
+        decision,
+        patch,
+        warnings,
+        entry=result.history(),
+        record=record,
+        endings=result.endings(),
+        summary=result.summary(),
+    )
 
 
 def _diff(write: Write, policy: Policy) -> Verdict:
@@ -111,10 +120,18 @@ def _request(write: Write, policy: Policy, facts: Facts) -> Verdict:
         verdict = _amended(write, policy, facts)
         return replace(verdict, warnings=[messages.warning(str(error)), *verdict.warnings])
     patch, record, _ = stamp(write, outcome.drift)
+    summary = Assessment(write, outcome.drift).summary()
     if write.review.user == policy.own_user or write.review.dry_run or not (outcome.changes or outcome.drift.released):
-        return Verdict("updated", patch)
+        return Verdict("updated", patch, summary=summary)
     entry = Assessment(write).entry("Accept" if request.action == "accept" else "Surface", outcome.changes, request.why)
-    return Verdict("updated", patch, entry=entry, record=record, endings=endings(write, outcome.drift, request.why))
+    return Verdict(
+        "updated",
+        patch,
+        entry=entry,
+        record=record,
+        endings=endings(write, outcome.drift, request.why),
+        summary=summary,
+    )
 
 
 def _preview(review: Review, policy: Policy, facts: Facts, now: float) -> Patch:

@@ -6,6 +6,7 @@ from webhook.handover.patch import Patch
 from webhook.model.ends import Ending
 from webhook.model.entry import Entry
 from webhook.model.review import Review
+from webhook.model.summary import Summary
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,10 +23,12 @@ class Verdict:
     scale: Review | None = None
     # The recorded changes that the write ends.
     endings: list[Ending] = field(default_factory=list)
+    # The drift that the write leaves, where the index may not have it so yet.
+    summary: Summary | None = None
     # For a denial, a digest that is the same for each retry.
     attempt: str = ""
 
     @property
     def has_sequel(self) -> bool:
         """Whether the history has anything to do."""
-        return bool(self.entry or self.scale or self.endings)
+        return bool(self.entry or self.scale or self.endings or self.summary)

@@ -2,6 +2,7 @@
 
 import sys
 from array import array
+from typing import Any
 
 import msgspec
 from msgspec import Struct, field
@@ -53,6 +54,7 @@ class _Spec(Struct):
 class _Name(Struct):
     name: str
     namespace: str
+    resourceVersion: str = ""
     annotations: dict[str, str] | None = None
 
 
@@ -90,6 +92,13 @@ class Application(Struct, frozen=True, gc=False):
     kinds: tuple[tuple[str, str], ...] = ()
     # Hashes of the resources in its status: eight bytes each, since a hub can list a million.
     inventory: "array[int]" = field(default_factory=lambda: array("q"))
+    # The hashes of those that are not Synced.
+    unsynced: tuple[int, ...] = ()
+    version: str = ""
+    conditions: tuple[dict[str, Any], ...] = ()
+
+    def finds_synced(self, group: str, kind: str, namespace: str, name: str) -> bool:
+        return self.lists(group, kind, namespace, name) and hash((group, kind, namespace, name)) not in self.unsynced
 
     def lists(self, group: str, kind: str, namespace: str, name: str) -> bool:
         return hash((group, kind, namespace, name)) in self.inventory
@@ -105,6 +114,7 @@ def parse_application(raw: bytes | msgspec.Raw, earlier: Application | None = No
     status = manifest.status or Status()
     listed = status.resources or []
     is_extraneous = any(item.requiresPruning and item.status == "OutOfSync" for item in listed)
+    inventory = array("q", [hash((item.group, item.kind, item.namespace, item.name)) for item in listed])
     return Application(
         name=manifest.metadata.name,
         namespace=sys.intern(manifest.metadata.namespace),
@@ -123,7 +133,10 @@ def parse_application(raw: bytes | msgspec.Raw, earlier: Application | None = No
         kinds=tuple({(sys.intern(item.group), sys.intern(item.kind)) for item in listed if not item.hook}),
         sync_options=tuple(map(sys.intern, policy.syncOptions or ())),
         ignore=spec.ignoreDifferences or (),
-        inventory=array("q", [hash((item.group, item.kind, item.namespace, item.name)) for item in listed]),
+        inventory=inventory,
+        unsynced=tuple(key for key, item in zip(inventory, listed, strict=True) if item.status != "Synced"),
+        version=manifest.metadata.resourceVersion,
+        conditions=tuple(status.conditions or ()),
     )
 
 

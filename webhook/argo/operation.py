@@ -82,16 +82,11 @@ class _Comparison(_Sources):
     comparedTo: _Sources = field(default_factory=_Sources)
 
 
-class _Condition(Struct):
-    type: str = ""
-    message: str = ""
-
-
 class Status(Struct):
     resources: list[Listed] | None = None
     sync: _Comparison = field(default_factory=_Comparison)
     operationState: _State | None = None
-    conditions: list[_Condition] | None = None
+    conditions: list[dict[str, Any]] | None = None
 
 
 class FullSync(NamedTuple):
@@ -166,7 +161,9 @@ def read_last_sync(status: Status, requested: Operation | None, earlier: LastSyn
         heal_attempts=state.operation.sync.autoHealAttemptsCount,
         full=_full_sync(status, results) if is_news and _is_full(state, results) else earlier.full,
         refused=_refused(status, results if is_news else [], earlier.refused),
-        cannot_compare=any(each.type in ("ComparisonError", "InvalidSpecError") for each in status.conditions or ()),
+        cannot_compare=any(
+            each.get("type") in ("ComparisonError", "InvalidSpecError") for each in status.conditions or ()
+        ),
         attempt=attempt,
     )
 
@@ -219,5 +216,5 @@ def _refused(status: Status, results: list[Listed], earlier: frozenset[Refusal])
         if result.status == "SyncFailed" and _CONFLICT not in result.message
     }
     for condition in status.conditions or ():
-        failed.update((kind, "", name) for kind, name in _REFUSED_DRY_RUN.findall(condition.message))
+        failed.update((kind, "", name) for kind, name in _REFUSED_DRY_RUN.findall(condition.get("message", "")))
     return (earlier - passed) | failed or _NONE

@@ -50,7 +50,10 @@ class Installation:
         return (self.config and self.config.tracking_method) or default
 
     def app(self, instance: str) -> Application | None:
-        return self.apps.get(instance.replace("_", "/", 1) if "_" in instance else f"{self.namespace}/{instance}")
+        return self.apps.get(self.key_of(instance))
+
+    def key_of(self, instance: str) -> str:
+        return instance.replace("_", "/", 1) if "_" in instance else f"{self.namespace}/{instance}"
 
     def instance_name(self, app: Application) -> str:
         return app.name if app.namespace == self.namespace else f"{app.namespace}_{app.name}"

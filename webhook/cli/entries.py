@@ -10,10 +10,9 @@ from webhook.cli.session import Session
 from webhook.cli.walk import chosen_kinds
 from webhook.cluster.client import ApiError
 from webhook.history import gaps
-from webhook.history.ledger import version_number
 from webhook.history.manual_edits import COPY, ORIGINAL, PREFIX, ManualEdit, Shelf, label_value
 from webhook.model.ends import End, Status
-from webhook.model.entry import Entry
+from webhook.model.entry import Entry, version_number
 from webhook.model.errors import InputError
 
 _decode = msgspec.json.Decoder(ManualEdit).decode

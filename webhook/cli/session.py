@@ -35,6 +35,8 @@ class Session:
         # What the caller may not read: the settings, and caches by name.
         self.unknown: list[str] = []
         self._cluster: Cluster | None = None
+        # The cluster that runs Argo CD, once it is known to be another.
+        self.hub: Cluster | None = None
         self._catalogue: Catalogue | None = None
 
     async def cluster(self) -> Cluster:
@@ -70,7 +72,7 @@ class Session:
         cluster = hub = await self.cluster()
         # The installed settings name a file in the server's Pod.
         if self.options.config and policy.settings.argocd.hub_kubeconfig:
-            hub = await self._stack.enter_async_context(Cluster(policy.settings.argocd.hub_kubeconfig))
+            hub = self.hub = await self._stack.enter_async_context(Cluster(policy.settings.argocd.hub_kubeconfig))
         caches = Caches(cluster, hub, policy.settings)
         await asyncio.gather(*map(self._fill, caches.mirrors))
         return caches.facts

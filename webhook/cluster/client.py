@@ -65,6 +65,10 @@ def api_path(api_version: str, plural: str, namespace: str = "", name: str = "")
     return "/" + "/".join(quote(part, safe=":") for part in parts)
 
 
+def name_selector(name: str) -> str:
+    return "metadata.name=" + name.replace("\\", "\\\\").replace(",", "\\,").replace("=", "\\=")
+
+
 class Cluster:
     def __init__(self, kubeconfig: str | None = None, context: str | None = None) -> None:
         self._kubeconfig, self._context = kubeconfig, context

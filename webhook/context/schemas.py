@@ -52,8 +52,13 @@ class _Spec(Struct):
     versions: list[_Version]
 
 
+class _Metadata(Struct):
+    uid: str = ""
+
+
 class _Definition(Struct):
     spec: _Spec
+    metadata: _Metadata = field(default_factory=_Metadata)
 
 
 class CustomKind(Struct, frozen=True):
@@ -63,10 +68,12 @@ class CustomKind(Struct, frozen=True):
     defaults: tuple[tuple[Path, Any], ...] = ()
     # Empty for a kind that can't be scaled.
     replicas: Path = ()
+    uid: str = ""
 
 
 def parse_definition(raw: bytes | msgspec.Raw) -> CustomKind:
-    spec = msgspec.json.decode(raw, type=_Definition).spec
+    definition = msgspec.json.decode(raw, type=_Definition)
+    spec = definition.spec
     one_way: set[Path] = set()
     defaults: dict[Path, Any] = {}
     replicas = ""
@@ -80,6 +87,7 @@ def parse_definition(raw: bytes | msgspec.Raw) -> CustomKind:
         tuple(sorted(one_way)),
         tuple(defaults.items()),
         tuple("f:" + name for name in replicas.split(".")[1:]),
+        definition.metadata.uid,
     )
 
 

@@ -6,6 +6,7 @@ A step is written as managedFields writes it, so that a path indexes a field set
 
 import re
 from collections.abc import Iterable
+from itertools import takewhile
 from typing import Any
 
 import orjson
@@ -122,6 +123,11 @@ def spell(path: Path) -> str:
         else:
             parts.append(f"[={_spell_value(key_of(step))}]")
     return "".join(parts).removeprefix(".")
+
+
+def without_member(path: Path) -> str:
+    """Spell a path for those who may not see values. A set's member is its value, so the path ends at the set."""
+    return spell(tuple(takewhile(lambda step: is_field(step) or is_keyed(step), path)))
 
 
 def parse(text: str, *, wildcards: bool = False) -> Path:

@@ -8,7 +8,7 @@ import time
 
 import msgspec
 
-from webhook.cluster.client import ApiError, Cluster, Page, api_path
+from webhook.cluster.client import ApiError, Cluster, Page, api_path, name_selector
 from webhook.history.confirm import Succession
 from webhook.model.entry import Target
 from webhook.model.resource import Resource
@@ -30,8 +30,7 @@ class _Past:
     async def at(self, revision: int | None) -> tuple[Resource | None, int]:
         """Return the object as of a revision or now, and that revision."""
         target = self._target
-        name = target.name.replace("\\", "\\\\").replace(",", "\\,").replace("=", "\\=")
-        params = {"fieldSelector": f"metadata.name={name}"}
+        params = {"fieldSelector": name_selector(target.name)}
         if revision is not None:
             params |= {"resourceVersion": str(revision), "resourceVersionMatch": "Exact"}
         page = msgspec.json.decode(await self._cluster.request("GET", self._path, params=params), type=Page)

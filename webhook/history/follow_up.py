@@ -12,12 +12,12 @@ from webhook.argo.sync import Method, sync_of
 from webhook.cluster.client import ApiError, Cluster
 from webhook.context.facts import Facts
 from webhook.history import manual_edits, requesting, statuses
-from webhook.history.ledger import Slot, version_number
+from webhook.history.ledger import Slot
 from webhook.history.manual_edits import ManualEdit
 from webhook.history.store import Store
 from webhook.model import names
 from webhook.model.ends import End, Ending, Status
-from webhook.model.entry import Entry, Target
+from webhook.model.entry import Entry, Target, version_number
 from webhook.model.record import Change
 from webhook.model.resource import Resource
 from webhook.model.times import seconds_at, timestamp

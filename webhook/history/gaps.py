@@ -2,12 +2,14 @@
 
 import math
 import time
+from collections.abc import Callable
 
 import msgspec
 from msgspec import Struct
 
 from webhook.cluster.client import MERGE_PATCH, Cluster, api_path
 from webhook.cluster.mirror import Mirror
+from webhook.fields.document import Json
 from webhook.history.manual_edits import COPY, Header, Shelf, label_value
 from webhook.model import names
 from webhook.model.times import timestamp
@@ -17,7 +19,7 @@ EVERYWHERE = "all.entries"
 _CLUSTER_SCOPED = "cluster.scoped"
 # Past this many, a further namespace's loss is noted for all.
 _MOST_NAMESPACES = 1000
-GAP_BYTES = 700
+GAP_BYTES = 1000
 _HOUR = 3600
 
 
@@ -40,8 +42,8 @@ def name_for(namespace: str) -> str:
 
 
 class Gaps:
-    def __init__(self, cluster: Cluster) -> None:
-        self._cluster = cluster
+    def __init__(self, cluster: Cluster, owners: Callable[[Shelf], list[Json]]) -> None:
+        self._cluster, self._owners = cluster, owners
         self.mirror = Mirror("historygaps", cluster, path(), lambda raw, _: msgspec.json.decode(raw, type=Gap))
 
     def covers(self, shelf: Shelf, moment: float) -> bool:
@@ -70,7 +72,8 @@ class Gaps:
             patch = {"metadata": {"resourceVersion": known.metadata.resourceVersion}, "spec": spec}
             stored = await self._cluster.request("PATCH", path(shelf.namespace, name), patch, content_type=MERGE_PATCH)
         else:
-            gap = {"apiVersion": names.API_VERSION, "kind": "HistoryGap", "metadata": {"name": name}, "spec": spec}
+            metadata = {"name": name, "ownerReferences": self._owners(shelf)}
+            gap = {"apiVersion": names.API_VERSION, "kind": "HistoryGap", "metadata": metadata, "spec": spec}
             stored = await self._cluster.request("POST", path(shelf.namespace), gap)
         self.mirror.items[key] = msgspec.json.decode(stored, type=Gap)
 

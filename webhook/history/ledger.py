@@ -11,6 +11,7 @@ import msgspec
 from sortedcontainers import SortedKeyList, SortedList
 
 from webhook.history.manual_edits import COPY, END_LABEL, INDEX, PREFIX, Header, Index, Shelf
+from webhook.model.entry import version_number
 from webhook.model.times import seconds_at
 
 _LARGE = 16 * 1024
@@ -64,10 +65,6 @@ class Slot(NamedTuple):
         if self.kind == COPY:
             return Pool.COPIES
         return Pool.CONFIRMED if self.outcome == "Confirmed" else Pool.UNCONFIRMED
-
-
-def version_number(version: str) -> int:
-    return int(version) if version.isdecimal() else 0
 
 
 def read_slot(kind: str, raw: bytes | msgspec.Raw) -> Slot:

@@ -20,7 +20,7 @@ END_LABEL = PREFIX + "end"
 # Holds what the ledger needs of an entry, so that the server can watch metadata alone.
 INDEX = PREFIX + "index"
 # What the API server adds to a manifest, managedFields above all.
-_BOOKKEEPING_BYTES = 1600
+_BOOKKEEPING_BYTES = 1700
 _NOT_STORED = ("user", "manager", "time", "version", "shared", "applied", "filled", "digest", "why")
 
 
@@ -81,7 +81,7 @@ def name_of(entry: Entry, attempt: str = "") -> str:
     else:
         # Several attempts can start from one version, and only one of them can be confirmed.
         parts += [target.resource_version, entry.time, *(change.path for change in entry.changes)]
-    return re.sub(r"[^a-z0-9]+", "-", f"{target.kind}-{target.name}".lower()[:48] + f"-{digest_of(parts)}").strip("-")
+    return target.object_name(digest_of(parts))
 
 
 def fitted(entry: Entry, limit: int) -> Entry:
@@ -90,7 +90,7 @@ def fitted(entry: Entry, limit: int) -> Entry:
     return replace(entry, changes=changes, dropped=entry.dropped + len(entry.changes) - len(changes))
 
 
-def manifest(kind: str, name: str, entry: Entry, status: Status) -> tuple[Json, int]:
+def manifest(kind: str, name: str, entry: Entry, status: Status, owners: list[Json]) -> tuple[Json, int]:
     """Return the object to store, and a bound on the bytes that it takes there."""
     spec = msgspec.to_builtins(entry)
     for change in spec.get("changes", ()):
@@ -106,7 +106,11 @@ def manifest(kind: str, name: str, entry: Entry, status: Status) -> tuple[Json, 
         "outcome": entry.outcome,
         "user": entry.author,
     }
-    metadata = {"name": name, "labels": {PREFIX + key: label_value(value) for key, value in values.items() if value}}
+    metadata: Json = {
+        "name": name,
+        "labels": {PREFIX + key: label_value(value) for key, value in values.items() if value},
+    }
+    metadata |= {"ownerReferences": owners} if owners else {}
     body = {"apiVersion": names.API_VERSION, "kind": kind, "metadata": metadata, "spec": spec, "status": status}
     size = _stored_bytes(encode([body, entry.author])) + _BOOKKEEPING_BYTES
     index = Index(size, entry.time, entry.author, entry.target.uid, entry.target.resource_version, entry.kept_until)

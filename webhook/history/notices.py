@@ -22,16 +22,20 @@ _VERBS: dict[Action, str] = {
     "KeepEnding": "is about to stop keeping drift on",
     "Erase": "deleted a history entry about",
 }
+_STAYS = {"": "", "all": ". It stays.", "some": ". A sync reverts a part of it.", "none": ". A sync reverts it."}
 
 
 def sentence(entry: Entry) -> str:
     who = f"{entry.person} (through Argo CD)" if entry.person else entry.user
+    app = f", Application {entry.app}" if entry.app else ""
     what = f": {listing(entry.changes, 5)}" if entry.changes else ""
     why = f" ({entry.reason})" if entry.reason else ""
     why += f" until {entry.kept_until}, when Argo CD may revert it" if entry.kept_until else ""
     doubt = " [not confirmed]" if entry.is_doubtful else ""
     where = f"[{entry.cluster}] " if entry.cluster else ""
-    return printable(f"{where}{who} {_VERBS[entry.action]} {entry.target.place}{what}{why}{doubt}")
+    return printable(
+        f"{where}{who} {_VERBS[entry.action]} {entry.target.place}{app}{what}{why}{doubt}{_STAYS[entry.stays]}"
+    )
 
 
 def brief(entry: Entry) -> dict[str, Any]:
@@ -51,6 +55,7 @@ def brief(entry: Entry) -> dict[str, Any]:
         "changes": [{"path": clip(change.path, 300), "op": change.op} for change in entry.changes[:_MOST_PATHS]],
         "dropped": max(len(entry.changes) - _MOST_PATHS, 0) + entry.dropped,
         "blockable": entry.blockable,
+        "stays": entry.stays,
         "reason": entry.reason,
         "keptUntil": entry.kept_until,
         "outcome": entry.outcome,

@@ -12,12 +12,15 @@ import structlog
 
 from webhook.cluster.client import MERGE_PATCH, ApiError, Cluster, api_path
 from webhook.cluster.mirror import Mirror
+from webhook.context.facts import Facts
+from webhook.fields.document import Json
 from webhook.history import manual_edits, team_copy
 from webhook.history.gaps import GAP_BYTES, Gaps
-from webhook.history.ledger import Ledger, Slot, read_slot, version_number
+from webhook.history.ledger import Ledger, Slot, read_slot
 from webhook.history.manual_edits import COPY, ORIGINAL, Header, ManualEdit, Shelf
+from webhook.model import names
 from webhook.model.ends import Status
-from webhook.model.entry import Entry
+from webhook.model.entry import Entry, version_number
 from webhook.model.record import encode
 from webhook.model.settings import Settings
 from webhook.model.times import duration, seconds_at
@@ -44,10 +47,10 @@ class _Write:
 
 
 class Store:
-    def __init__(self, cluster: Cluster, settings: Settings) -> None:
-        self._cluster, self._limits = cluster, settings.history
+    def __init__(self, cluster: Cluster, settings: Settings, facts: Facts) -> None:
+        self._cluster, self._limits, self._facts = cluster, settings.history, facts
         self.originals = Shelf(ORIGINAL, settings.namespace)
-        self.ledger, self.gaps = Ledger(self._limits.budget, self._limits.max_count), Gaps(cluster)
+        self.ledger, self.gaps = Ledger(self._limits.budget, self._limits.max_count), Gaps(cluster, self._owners)
         self._part = self._limits.budget // _PARTS
         self._watches = {shelf.kind: self._watch(shelf) for shelf in (self.originals, Shelf(COPY, ""))}
         self._view = Mirror(
@@ -114,6 +117,12 @@ class Store:
         while slot := self.ledger.surplus(self._limits.budget - reserved - needed, coming):
             await self.drop(slot)
 
+    def _owners(self, shelf: Shelf) -> list[Json]:
+        """Return an owner for what goes into a team's namespace, where Argo CD would warn of it as an orphan."""
+        owner = {"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition"}
+        uid = self._facts.installation
+        return [owner | {"name": names.COPIES_DEFINITION, "uid": uid}] if uid and shelf.kind == COPY else []
+
     def _watch(self, shelf: Shelf) -> Mirror[Slot]:
         def note(key: str, slot: Slot | None) -> None:
             namespace, _, name = key.partition("/")
@@ -127,7 +136,7 @@ class Store:
         if self.ledger.get(shelf, name):
             return False
         entry = manual_edits.fitted(entry, min(_MOST_CHANGE_BYTES[shelf.kind], self._part))
-        body, size = manual_edits.manifest(shelf.kind, name, entry, status)
+        body, size = manual_edits.manifest(shelf.kind, name, entry, status, self._owners(shelf))
         async with self._room(shelf, size, read_slot(shelf.kind, encode({"metadata": body["metadata"]}))) as write:
             try:
                 write.version = _version_of(await self._cluster.request("POST", shelf.path(), body))
@@ -144,7 +153,7 @@ class Store:
             status, slot = revise(stored), self.ledger.get(shelf, name)
             if status == stored.status and manual_edits.INDEX in stored.metadata.annotations:
                 return stored
-            body, size = manual_edits.manifest(shelf.kind, name, stored.spec, status)
+            body, size = manual_edits.manifest(shelf.kind, name, stored.spec, status, self._owners(shelf))
             metadata = body["metadata"] | {"resourceVersion": stored.metadata.resourceVersion}
             async with self._room(shelf, max(size - (slot.size if slot else 0), 0), slot) as write:
                 try:

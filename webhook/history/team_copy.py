@@ -1,11 +1,9 @@
 """What of an entry the team in its namespace gets to see."""
 
-from itertools import takewhile
-
 from msgspec import Raw, Struct, json
 from msgspec.structs import replace
 
-from webhook.fields.paths import is_field, is_keyed, spell
+from webhook.fields.paths import without_member
 from webhook.model import names
 from webhook.model.credentials import holds_credential
 from webhook.model.entry import Entry, Target
@@ -49,6 +47,4 @@ def _as_stored_today(change: Change, entry: Entry) -> Change:
 
 
 def _hidden(change: Change) -> Change:
-    # The path to a member of a set has the value in it.
-    shown = tuple(takewhile(lambda step: is_field(step) or is_keyed(step), change.steps))
-    return replace(change.without_values("hidden"), path=spell(shown))
+    return replace(change.without_values("hidden"), path=without_member(change.steps))

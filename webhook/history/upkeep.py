@@ -14,12 +14,15 @@ from webhook.drift.live import live_drift
 from webhook.history.follow_up import LOST_SECONDS, FollowUp
 from webhook.history.manual_edits import COPY, ORIGINAL, ManualEdit, Shelf
 from webhook.history.store import Store
+from webhook.index import mending
+from webhook.index.objects import Index, summary_of
 from webhook.model import names
 from webhook.model.ends import Status
 from webhook.model.entry import Target
 from webhook.model.record import stored_record
 from webhook.model.resource import Resource
 from webhook.model.settings import Settings
+from webhook.model.summary import Summary
 from webhook.model.times import duration, timestamp
 
 log = structlog.get_logger()
@@ -27,11 +30,11 @@ log = structlog.get_logger()
 
 class Upkeep:
     def __init__(
-        self, cluster: Cluster, store: Store, follow_up: FollowUp, facts: Facts, settings: Settings,
-        count_error: Callable[[str], None],
+        self, cluster: Cluster, store: Store, follow_up: FollowUp, index: Index, facts: Facts,
+        settings: Settings, count_error: Callable[[str], None],
     ) -> None:  # fmt: skip
         self._cluster, self._store, self._follow_up, self._facts = cluster, store, follow_up, facts
-        self._limits, self._count_error = settings.history, count_error
+        self._index, self._limits, self._count_error = index, settings.history, count_error
 
     async def run(self) -> None:
         interval = duration(self._limits.sweep_interval)
@@ -88,23 +91,30 @@ class Upkeep:
                     refusing.add(slot.namespace)
 
     async def _mend(self) -> None:
-        """Recover the entries that records call for, and end the live entries that no record has."""
+        """Recover the entries that records call for, end the live entries that no record has, and mend the index."""
         self._store.check_ready()
         settled, recorded = time.time() - LOST_SECONDS, set[tuple[str, int]]()
         live = [slot for slot in self._store.ledger if slot.is_live and slot.kind == ORIGINAL and slot.time < settled]
+        listed: dict[str, Summary] = {}
         for kind in (await discover(self._cluster)).kinds:
             if kind.group != names.GROUP and not is_never_watched(kind.group, kind.kind):
-                recorded |= await self._recover(kind, timestamp(settled))
+                recorded |= await self._recover(kind, timestamp(settled), listed)
         for uid in {slot.uid for slot in live if (slot.uid, slot.version) not in recorded}:
             await self._follow_up.infer_ends(uid)
+        if self._index.mirror.is_ready:
+            await mending.mend(self._index, self._cluster, self._facts.argo, listed)
 
-    async def _recover(self, kind: Kind, before: str) -> set[tuple[str, int]]:
-        """Recover one kind's lost entries. Return the object and version of each write that is still live in full."""
+    async def _recover(self, kind: Kind, before: str, listed: dict[str, Summary]) -> set[tuple[str, int]]:
+        """Recover one kind's lost entries, and add its drift to `listed`.
+
+        Return the object and version of each write that is still live in full.
+        """
         whole = set()
         try:
             async for raw in self._cluster.items(kind.path(), {"labelSelector": names.DRIFTED_LABEL}):
                 resource = Resource.parse(raw, kind.api_version, kind.kind)
                 if record := stored_record(resource):
+                    listed[record.uid] = summary_of(resource, kind.plural)
                     changes = [change for change in record.changes if change.user and change.time < before]
                     if count := await self._follow_up.recover(Target.of(resource, kind.plural), record.app, changes):
                         log.warning("recovered lost history", count=count, kind=kind.kind, name=resource.meta.name)

@@ -23,10 +23,12 @@ from webhook.history.scales import Scales
 from webhook.history.store import Store
 from webhook.history.upkeep import Upkeep
 from webhook.history.work_queue import WorkQueue
+from webhook.index.objects import Index, summary_of
 from webhook.model.ends import End, Ending
 from webhook.model.entry import Entry, Target
 from webhook.model.record import encode, stored_record
 from webhook.model.review import Review
+from webhook.model.summary import Summary
 from webhook.model.times import seconds_at, timestamp
 
 log = structlog.get_logger()
@@ -62,9 +64,11 @@ class _Job:
     # The next step, which returns the seconds until the job goes on, or None when it is done.
     step: "Callable[[_Job], Awaitable[float | None]]"
     endings: list[Ending] = field(default_factory=list)
+    summary: Summary | None = None
     name: str = ""
     was_sent: bool = False
     is_awaited: bool = False
+    is_indexed: bool = False
     # When it first found that the entry of an edit that it ends is not there.
     missed_at: float = 0
     # The denials that it stands for and has not stored yet, and when the last one came.
@@ -85,10 +89,11 @@ class History:
         self, cluster: Cluster, hub: Cluster, policy: Policy, facts: Facts, count_error: Callable[[str], None]
     ) -> None:
         self._cluster, self._hub, self._settings, self._facts = cluster, hub, policy.settings, facts
-        self.store, self._count_error = Store(cluster, policy.settings), count_error
+        self.store, self._count_error = Store(cluster, policy.settings, facts), count_error
         self._commits, self._scales = commits.Commits(cluster), Scales(cluster, self.store, policy, facts)
         self._follow_up = FollowUp(cluster, self.store, facts, policy.settings.cluster_name)
-        self.upkeep = Upkeep(cluster, self.store, self._follow_up, facts, policy.settings, count_error)
+        self.index = Index(cluster, policy.settings.namespace)
+        self.upkeep = Upkeep(cluster, self.store, self._follow_up, self.index, facts, policy.settings, count_error)
         self.notifier = Notifier(policy.settings.notify, count_error)
         self.deadlines = Deadlines(cluster, self.store, self._announce)
         self.queue = WorkQueue(self._work, policy.settings.history.queue_size, _MOST_BYTES)
@@ -129,7 +134,7 @@ class History:
         record = stored_record(review.old) if verdict.endings else None
         job = _Job(
             entry, verdict.record, verdict.scale, target, record.app if record else "", review.manager, now,
-            self._confirm, verdict.endings, last_seen=now,
+            self._confirm, verdict.endings, verdict.summary, last_seen=now,
         )  # fmt: skip
         if entry and entry.action == "Denial":
             # With a client CA, the caller has proved that it is the API server.
@@ -193,6 +198,10 @@ class History:
         else:
             if versions is None:
                 return job.pause if job.waited < (5 if self._is_closing else _COMMIT_SECONDS) else None
+            if job.summary:
+                # Whoever wrote the next version, it is what the index must show.
+                after = versions.after
+                job.summary = summary_of(after, job.target.resource) if after else Summary(job.summary.target)
             if job.scale:
                 result = self._scales.judge(job.scale, versions, job.seen)
                 entry, job.endings = (result.history(), result.endings()) if result else (None, [])
@@ -205,6 +214,10 @@ class History:
         return await self._publish(job)
 
     async def _publish(self, job: _Job) -> float | None:
+        # The job that ends this drift waits for the entry, so it can't clear the index before this has filled it.
+        if job.summary and not job.is_indexed:
+            await self._extra("index", self.index.put(job.summary))
+            job.is_indexed = True
         if job.entry:
             person = await self._person_behind_ui(job.entry, job.seen)
             if person is None and job.waited < _UI_EVENT_SECONDS:
@@ -238,6 +251,8 @@ class History:
             job.endings = [
                 Ending(c, end if end.inferred else replace(end, user=entry.person)) for c, end in job.endings
             ]
+        if job.summary and job.missed_at:
+            await self._extra("index", self.index.put(job.summary))
         await follow_up.end(job.target, job.endings)
         if entry and entry.action == "Delete" and not entry.is_doubtful:
             await follow_up.end_all(job.target.uid, End("deleted", entry.time, entry.author, reason=entry.reason))

@@ -1,5 +1,6 @@
 """A history entry: the spec of a ManualEdit. docs/formats.md describes it."""
 
+import re
 from typing import Literal
 
 from msgspec import Struct, field
@@ -23,6 +24,10 @@ Action = Literal[
     "KeepEnding",
     "Erase",
 ]
+
+
+def version_number(version: str) -> int:
+    return int(version) if version.isdecimal() else 0
 
 
 class Target(Struct, rename="camel", omit_defaults=True, frozen=True):
@@ -55,6 +60,10 @@ class Target(Struct, rename="camel", omit_defaults=True, frozen=True):
     def place(self) -> str:
         return f"{self} in {self.namespace}" if self.namespace else str(self)
 
+    def object_name(self, digest: str) -> str:
+        """Return a name for one of our objects that is about this one."""
+        return re.sub(r"[^a-z0-9]+", "-", f"{self.kind}-{self.name}".lower()[:48] + f"-{digest}").strip("-")
+
     def __str__(self) -> str:
         return f"{self.kind.lower()}/{self.name}"
 
@@ -76,6 +85,8 @@ class Entry(Struct, rename="camel", omit_defaults=True, frozen=True):
     dropped: int = 0
     # Block mode denies this, or would.
     blockable: bool = False
+    # How much of an edit a sync leaves in place.
+    stays: Literal["", "all", "some", "none"] = ""
     shared: bool = False
     # Who was behind the Argo CD UI.
     person: str = ""

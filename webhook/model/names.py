@@ -5,6 +5,8 @@ from webhook.fields.paths import fields
 GROUP = "driftstamp.dev"
 API_VERSION = "driftstamp.dev/v1alpha1"
 
+COPIES_DEFINITION = "recentedits.driftstamp.dev"
+
 MODE_LABEL = "driftstamp.dev/mode"
 DRIFTED_LABEL = "driftstamp.dev/drifted"
 RECORD = "driftstamp.dev/record"

@@ -113,6 +113,7 @@ class History(Section, frozen=True):
 
 class Notify(Section, frozen=True):
     format: Literal["slack", "json"] = "slack"
+    routine: bool = False
     # The address is a credential, so it comes from a mounted Secret.
     url_file: str = ""
 

@@ -1,17 +1,32 @@
-"""Prometheus metrics. Every label value comes from a fixed list."""
+"""Prometheus metrics. Apart from the gauges of drift, every label value comes from a fixed list."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
 
 from certs.tls import ServingContext
 from webhook.cluster.mirror import Mirror
 from webhook.history.writer import History
+from webhook.model.summary import Summary
+from webhook.model.times import seconds_at
 
-_ERRORS = ("bad_review", "internal", "history_overflow", "history_lost", "event", "scale", "notify", "sweep")
+_ERRORS = (
+    "bad_review",
+    "internal",
+    "history_overflow",
+    "history_lost",
+    "event",
+    "scale",
+    "index",
+    "condition",
+    "notify",
+    "sweep",
+)
 _BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2)
 
 
@@ -47,8 +62,33 @@ class Metrics:
         for mirror in mirrors:
             ages.labels(mirror.name).set_function(partial(_age, mirror))
 
+    def follow_drift(self, summaries: Callable[[], list[Summary]]) -> None:
+        self._registry.register(_DriftCollector(summaries))
+
     def render(self) -> bytes:
         return generate_latest(self._registry)
+
+
+class _DriftCollector(Collector):
+    """Every replica reports the whole index, so rules take the `max` or `min` of the replicas before they add up."""
+
+    def __init__(self, summaries: Callable[[], list[Summary]]) -> None:
+        self._summaries = summaries
+
+    def collect(self) -> Iterable[GaugeMetricFamily]:
+        gauge = partial(GaugeMetricFamily, labels=["app", "namespace"])
+        fields = gauge("driftstamp_drifted_fields", "Fields that were edited by hand and are live")
+        since = gauge("driftstamp_drift_since_timestamp_seconds", "When the oldest of them was edited")
+        kept = gauge("driftstamp_kept_since_timestamp_seconds", "Since when the oldest of them is kept")
+        groups: dict[tuple[str, str], list[Summary]] = {}
+        for summary in self._summaries():
+            groups.setdefault((summary.app, summary.namespace), []).append(summary)
+        for labels, group in groups.items():
+            fields.add_metric(labels, sum(summary.fields for summary in group))
+            for family, times in ((since, [each.since for each in group]), (kept, [each.kept_since for each in group])):
+                if any(times):
+                    family.add_metric(labels, seconds_at(min(filter(None, times))))
+        return fields, since, kept
 
 
 def _age(mirror: Mirror[Any]) -> float:

@@ -15,6 +15,7 @@ from webhook.cluster.certificates import Certificates
 from webhook.cluster.client import Cluster
 from webhook.context.policy import Policy
 from webhook.history.writer import History
+from webhook.index.conditions import Conditions
 from webhook.model.errors import InputError
 from webhook.model.settings import Settings
 from webhook.model.times import duration
@@ -51,7 +52,10 @@ async def _serve(settings: Settings, kubeconfig: str | None, host: str, port: in
         policy, metrics, caches = Policy(settings), Metrics(), Caches(cluster, hub, settings)
         certificates = Certificates(cluster, settings, serving)
         history = History(cluster, hub, policy, caches.facts, metrics.count_error)
-        metrics.follow(history, caches.mirrors + history.store.mirrors, serving)
+        conditions = Conditions(hub, history.index, caches, policy, metrics.count_error)
+        mirrors = [*caches.mirrors, *history.store.mirrors, history.index.mirror]
+        metrics.follow(history, mirrors, serving)
+        metrics.follow_drift(lambda: conditions.live(list(history.index)))
 
         def waiting_for() -> list[str]:
             return ([] if serving.expires else ["certificate"]) + [m.name for m in caches.mirrors if not m.is_ready]
@@ -59,9 +63,9 @@ async def _serve(settings: Settings, kubeconfig: str | None, host: str, port: in
         routes = Routes(Reviews(cluster, hub, policy, caches, history, metrics), metrics, settings.tls, waiting_for)
         runner = await _listen(routes, host, port, serving)
         async with asyncio.TaskGroup() as group:
-            upkeep = [mirror.run() for mirror in caches.mirrors + certificates.mirrors + history.store.mirrors]
+            upkeep = [mirror.run() for mirror in mirrors + certificates.mirrors]
             upkeep += [certificates.run(), history.queue.run(), history.notifier.run(), history.upkeep.run()]
-            upkeep += [history.deadlines.run()]
+            upkeep += [history.deadlines.run(), conditions.run()]
             tasks = [group.create_task(work) for work in upkeep]
             log.info("listening", host=host, port=port, defaultMode=settings.default_mode)
             await stopping.wait()

@@ -37,6 +37,8 @@ webhooks:
 rbac:
   # More kinds to read, so that edits to them are confirmed. Kinds that join the `view` role are read already.
   confirm: []
+  # Put the ManualEditWarning condition on Applications. A policy keeps the server from changing anything else there.
+  conditions: true
   # Kinds on which `kubectl scale` is recorded. The server may patch these.
   scale:
     - apiGroups: [apps]

@@ -7,6 +7,7 @@ from webhook.cli.session import Session
 from webhook.cli.walk import walk
 from webhook.cluster.client import ApiError
 from webhook.cluster.discovery import Kind
+from webhook.index import warning
 from webhook.model import names
 from webhook.model.entry import Target
 from webhook.model.resource import Resource
@@ -53,4 +54,21 @@ async def cleanup(session: Session) -> int:
             batch = [job for job in jobs if bool(job.resource.meta.owner_references) == has_owner]
             done += await restamper.run([job for job in await in_parallel(with_content, batch) if job])
         terminal.line(f"Cleaned {done} objects.")
+    else:
+        return 0
+    if not (options.dry_run or options.kind or options.selector or session.problems):
+        await _remove_conditions(session)
     return 0
+
+
+async def _remove_conditions(session: Session) -> None:
+    """Take the warning off the Applications that deploy to the cleaned namespaces."""
+    facts, namespace = await session.facts(await session.policy()), await session.namespace()
+    for app in facts.argo.apps.values() if facts.installation else ():
+        try:
+            if namespace in ("", app.destination_namespace):
+                await warning.show(
+                    session.hub or await session.cluster(), app, "", warning.signature(facts.installation)
+                )
+        except ApiError as error:
+            session.problems.append(f"Application {app.name} keeps its {warning.TYPE}: {error}")

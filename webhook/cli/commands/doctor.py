@@ -44,6 +44,7 @@ _RIGHTS = (
     ("watch", names.GROUP, "unlocks", ""),
     ("watch", names.GROUP, "recentedits", ""),
     ("watch", names.GROUP, "historygaps", ""),
+    ("watch", names.GROUP, "driftedobjects", ""),
     ("create", "authorization.k8s.io", "subjectaccessreviews", ""),
     ("create", "", "events", ""),
     ("list", "apps", "deployments", ""),

@@ -1,5 +1,7 @@
 """`report`: live drift and history as one page that needs no network."""
 
+import base64
+import hashlib
 import time
 from collections import Counter
 from collections.abc import Iterable
@@ -8,6 +10,7 @@ from pathlib import Path
 
 import click
 import jinja2
+from markupsafe import Markup
 
 from webhook.cli import terminal
 from webhook.cli.commands.live import all_recorded
@@ -21,6 +24,7 @@ from webhook.model.times import seconds_at, timestamp
 
 _HOUR, _DAY = 3600, 86400
 _AGES = {"under an hour": _HOUR, "under a day": _DAY, "under a week": 7 * _DAY, "older": float("inf")}
+_FILTERS = ("app", "user", "kind", "end")
 _MOST_BARS = 8
 _MOST_COLUMNS = 60
 
@@ -58,15 +62,18 @@ def render(items: list[Drifted], entries: list[Stored], scope: str, problems: li
     )
     environment.globals |= {
         "sides": sides,
+        "facets": facets,
         "keep_text": keep_text,
         "age_of": age_of,
         "action_text": action_text,
         "user_text": user_text,
         "end_text": end_text,
     }
-    return environment.from_string(
-        resources.files("webhook.cli.commands").joinpath("report.html").read_text("utf-8")
-    ).render(
+    page, script = (resources.files(__package__).joinpath(f"report.{end}").read_text("utf-8") for end in ("html", "js"))
+    return environment.from_string(page).render(
+        script=Markup(script),
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        choices=_choices(items, entries),
         items=sorted(items, key=lambda item: (item.app, item.target.namespace, item.target.kind, item.target.name)),
         entries=entries[::-1],
         field_count=len(changes),
@@ -80,6 +87,23 @@ def render(items: list[Drifted], entries: list[Stored], scope: str, problems: li
         problems=problems,
         made=timestamp(now),
     )
+
+
+def _choices(items: list[Drifted], entries: list[Stored]) -> dict[str, list[str]]:
+    """Return what each filter offers."""
+    rows = [*map(facets, items), *map(facets, entries)]
+    return {name: sorted({value for row in rows for value in row[name] if value}) for name in _FILTERS}
+
+
+def facets(row: Drifted | Stored) -> dict[str, list[str]]:
+    """Return the values under which each filter finds a row."""
+    if isinstance(row, Drifted):
+        users = [user for change in row.changes for user in (change.user, *change.earlier)]
+        values = [row.app], users, [row.target.kind], ["live"]
+    else:
+        ends = [row.status.end, *(end.how for end in row.status.ends)]
+        values = [row.entry.app], [row.entry.author], [row.entry.target.kind], list(ends)
+    return {name: list(dict.fromkeys(map(printable, found))) for name, found in zip(_FILTERS, values, strict=True)}
 
 
 def _largest(values: Iterable[str]) -> list[tuple[str, int]]:

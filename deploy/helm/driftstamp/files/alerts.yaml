@@ -30,3 +30,12 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations: {summary: "The serving certificate expires within a week."}
+      # Each replica reports all drift, so these take one replica's figure.
+      - alert: DriftstampOldDrift
+        expr: time() - min by (app, namespace) (driftstamp_drift_since_timestamp_seconds) > 86400
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.app }} has had a manual edit in {{ $labels.namespace }} for over a day."}
+      - alert: DriftstampHotfixKeptTooLong
+        expr: time() - min by (app, namespace) (driftstamp_kept_since_timestamp_seconds) > 3 * 86400
+        labels: {severity: warning}
+        annotations: {summary: "A hotfix to {{ $labels.app }} has been kept for over three days. Export it to Git."}

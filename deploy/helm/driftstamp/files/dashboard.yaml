@@ -62,3 +62,27 @@ panels:
     targets:
       - expr: max(driftstamp_history_bytes)
         legendFormat: stored
+  - title: Fields edited by hand
+    type: stat
+    datasource: {uid: $source}
+    gridPos: {x: 12, "y": 24, w: 12, h: 8}
+    fieldConfig: {defaults: {unit: short}}
+    targets:
+      - expr: sum(max by (app, namespace) (driftstamp_drifted_fields)) or vector(0)
+  - title: Drift by Application
+    type: timeseries
+    datasource: {uid: $source}
+    gridPos: {x: 0, "y": 32, w: 12, h: 8}
+    fieldConfig: {defaults: {unit: short}}
+    targets:
+      - expr: sum by (app) (max by (app, namespace) (driftstamp_drifted_fields))
+        legendFormat: "{{app}}"
+  - title: Oldest drift
+    type: bargauge
+    datasource: {uid: $source}
+    gridPos: {x: 12, "y": 32, w: 12, h: 8}
+    fieldConfig: {defaults: {unit: s}}
+    targets:
+      - expr: topk(10, time() - min by (app, namespace) (driftstamp_drift_since_timestamp_seconds))
+        legendFormat: "{{app}} in {{namespace}}"
+        instant: true

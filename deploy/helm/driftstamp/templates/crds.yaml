@@ -50,6 +50,7 @@ spec:
                 mode: {type: string}
                 cluster: {type: string, description: The setting clusterName.}
                 erased: {type: string, description: The name of the entry that an Erase deleted.}
+                stays: {type: string, enum: [all, some, none], description: How much of an edit a sync leaves in place.}
                 blockable: {type: boolean, description: Block mode denies this or would.}
                 reason: {type: string}
                 outcome: {type: string, enum: [Confirmed, Unconfirmed]}
@@ -127,6 +128,48 @@ spec:
               properties:
                 until: {type: string, format: date-time, description: No later entry has been dropped.}
                 editsUntil: {type: string, format: date-time, description: No later edit has been dropped.}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  {{- include "driftstamp.clusterMetadata" "driftedobjects.driftstamp.dev" | nindent 2 }}
+spec:
+  group: driftstamp.dev
+  scope: Namespaced
+  names: {kind: DriftedObject, plural: driftedobjects, singular: driftedobject, shortNames: [drift]}
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      additionalPrinterColumns:
+        - {name: Kind, type: string, jsonPath: .spec.target.kind}
+        - {name: Object, type: string, jsonPath: .spec.target.name}
+        - {name: App, type: string, jsonPath: .spec.app}
+        - {name: Fields, type: integer, jsonPath: .spec.fields}
+        - {name: User, type: string, jsonPath: ".spec.changes[0].user"}
+        - {name: Age, type: date, jsonPath: .spec.since}
+        - {name: Field, type: string, jsonPath: ".spec.changes[0].path", priority: 1}
+        - {name: Held, type: string, jsonPath: ".spec.changes[0].held", priority: 1}
+      schema:
+        openAPIV3Schema:
+          description: One object's live drift, without its values.
+          type: object
+          required: [spec]
+          properties:
+            spec:
+              type: object
+              required: [target]
+              properties:
+                target: {type: object, x-kubernetes-preserve-unknown-fields: true}
+                app: {type: string}
+                namespace: {type: string, description: The namespace whose mode the object follows.}
+                fields: {type: integer}
+                since: {type: string, description: When the oldest field was edited.}
+                keptSince: {type: string}
+                changes:
+                  type: array
+                  description: "The 20 oldest, each with its path, user and time, and why it is held or kept."
+                  items: {type: object, x-kubernetes-preserve-unknown-fields: true}
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition

@@ -15,6 +15,8 @@ spec:
   endpoints:
     - port: https
       scheme: https
+      # The gauges of drift have a `namespace` of their own.
+      honorLabels: true
       tlsConfig:
         serverName: driftstamp.{{ .Values.settings.namespace }}.svc
         ca:

@@ -20,6 +20,8 @@ rules:
   # The teams' copies of the history, and what those may hold.
   - {apiGroups: [driftstamp.dev], resources: [recentedits, historygaps], verbs: [create, get, list, watch, patch, delete]}
   - {apiGroups: [rbac.authorization.k8s.io], resources: [clusterroles], resourceNames: [view], verbs: [list, watch]}
+  # The index of live drift.
+  - {apiGroups: [driftstamp.dev], resources: [driftedobjects], verbs: [create, get, list, watch, update, delete]}
   # Whether a user has the unlock role.
   - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
   - {apiGroups: [""], resources: [events], verbs: [create, list]}
@@ -95,4 +97,4 @@ metadata:
   {{- include "driftstamp.clusterMetadata" "driftstamp-team" | nindent 2 }}
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
-  - {apiGroups: [driftstamp.dev], resources: [recentedits, historygaps], verbs: [get, list, watch]}
+  - {apiGroups: [driftstamp.dev], resources: [recentedits, historygaps, driftedobjects], verbs: [get, list, watch]}
