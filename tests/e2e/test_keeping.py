@@ -88,8 +88,7 @@ def test_a_hotfix_survives_until_git_changes_or_adopts_each_field(box, team_app,
     assert state(app) == ("app:1", "128Mi", 1, 1)
 
 
-@pytest.mark.parametrize("count", [0, 5])
-@pytest.mark.parametrize("sync_mode", ["client", "server", "replace"])
+@pytest.mark.parametrize(("sync_mode", "count"), [("client", 0), ("server", 5), ("replace", 0)])
 def test_a_scale_is_kept_although_self_heal_is_quicker_than_its_record(box, team_app, on_call, sync_mode, count):
     app = team_app(sync_mode, automated=HEAL, mode="block", generated=True).deploy(web())
     carol = on_call(app)

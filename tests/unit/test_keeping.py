@@ -55,3 +55,9 @@ def test_where_gits_value_is_not_known_the_warning_says_so():
     simulated = Simulated(deployment("web"), "server").controller_sets({IMAGE: "app:1.1"}).unlocked("incident")
     (warning,) = simulated.edit({IMAGE: "app:fix"}).verdict.warnings
     assert warning.endswith("(another manager had set it): any sync will overwrite it if Git declares it.")
+
+
+def test_an_undone_hotfix_is_argo_cds_again_so_that_the_next_edit_is_known_as_declared():
+    simulated = Simulated(config_map("a"), "server").unlocked("incident").edit({"data.colour": "red"})
+    simulated.facts.unlocks.clear()
+    assert simulated.edit({"data.colour": "blue"}).owners("data.colour") == "argocd-controller"

@@ -73,7 +73,7 @@ def _merged(write: Write, before: Drift, counted: Counted) -> Drift:
     for change in earlier.values():
         if _has_unknown_past(change) and change.shows_in(obj.new.content):
             changes.append(change)
-        elif not change.held:
+        elif not change.held or (change.declared and (change.kept or write.mode != "audit")):
             settled.append(change)
     dropped = still_dropped(before.dropped, obj.new, synced=False)
     return Drift(changes, dropped, before.marked, origins, _staying(obj, counted), settled, tools=write.tools)
