@@ -1,4 +1,4 @@
-"""A loopback server that keeps what is posted to it."""
+"""A loopback server that keeps the bodies that are sent to it."""
 
 import threading
 from contextlib import contextmanager
@@ -15,6 +15,8 @@ def receiver(status=lambda received: 200):
             received.append(self.rfile.read(int(self.headers["Content-Length"])).decode())
             self.send_response(status(received))
             self.end_headers()
+
+        do_GET = do_POST  # Argo CD's webhook service sends its body with GET by default
 
         def log_message(self, *_):
             pass
