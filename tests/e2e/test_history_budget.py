@@ -2,7 +2,6 @@
 
 import json
 import threading
-import time
 from pathlib import Path
 
 import pytest
@@ -11,7 +10,7 @@ from tests.e2e.waiting import drained, history
 from tests.sandbox.api import Refused, reference
 from tests.sandbox.objects import config_map, secret
 from tests.sandbox.processes import free_port, wait
-from webhook.model.times import timestamp
+from webhook.model.times import seconds_at, timestamp
 
 VERSION, BUDGET = "driftstamp.dev/v1alpha1", 512 * 1024
 
@@ -121,17 +120,19 @@ def test_retention_by_count_and_age(box, new_app, admin, alice, reinstall, empti
 
 
 def test_the_first_releases_entries_are_migrated_whole(box, admin, reinstall, emptied):
-    released = json.loads((Path(__file__).parents[1] / "unit/released-2d9486c.json").read_text())["manualEdits"]
+    text = (Path(__file__).parents[1] / "unit/released-2d9486c.json").read_text()
+    released = json.loads(text.replace('"shop"', '"default"'))["manualEdits"]
+    made = seconds_at(admin.get(reference("v1", "Namespace", "default"))["metadata"]["creationTimestamp"])
     for edit in released:
-        edit["spec"]["time"] = timestamp(time.time() - 3600)
-        admin.apply(reference("v1", "Namespace", edit["spec"]["target"].get("namespace", "default")))
+        # The delete dates from an earlier namespace with that name, and so is not for this one's team.
+        edit["spec"]["time"] = timestamp(made - 60 * (edit["spec"]["action"] == "Delete"))
         metadata = {name: edit["metadata"][name] for name in ("name", "namespace", "labels")}
         admin.create(edit | {"metadata": metadata})
     reinstall(history={"sweepInterval": "0.3s"})
-    history(box, "shop", 7, end="deleted")
+    wait("the sweep", lambda: len(box.driftstamp.history("default", end="deleted")) == 7)
     stored = {item["metadata"]["name"]: item for item in admin.list(VERSION, "ManualEdit", "driftstamp")}
     copied = {item["metadata"]["name"] for item in admin.list(VERSION, "RecentEdit")}
     for edit in released:
         name = edit["metadata"]["name"]
-        assert (stored[name]["spec"], name in copied) == (edit["spec"], True)
+        assert (stored[name]["spec"], name in copied) == (edit["spec"], edit["spec"]["action"] != "Delete")
         assert edit["metadata"]["labels"].items() <= stored[name]["metadata"]["labels"].items()

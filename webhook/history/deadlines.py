@@ -53,6 +53,8 @@ class Deadlines:
             # Another replica was first, the object is gone, or its kind is not one that the server may patch.
             if error.status not in (403, 404, 409):
                 log.warning("could not attend to the end of a keep", entry=slot.name, cause=str(error))
+        except ValueError:
+            log.warning("skipped an entry that can't be read", entry=slot.name)
         self._done[slot.name] = is_over
 
     def _stands(self, slot: Slot) -> bool:

@@ -1,9 +1,11 @@
 """The sweep: it removes what is too old, and mends what an outage or a killed replica left undone."""
 
 import asyncio
+import math
 import time
 from collections.abc import Callable
 
+import msgspec
 import structlog
 
 from webhook.argo.config import is_never_watched
@@ -12,7 +14,7 @@ from webhook.cluster.discovery import Kind, discover
 from webhook.context.facts import Facts
 from webhook.drift.live import live_drift
 from webhook.history.follow_up import LOST_SECONDS, FollowUp
-from webhook.history.manual_edits import COPY, ORIGINAL, ManualEdit, Shelf
+from webhook.history.manual_edits import COPY, ORIGINAL, Header, ManualEdit, Shelf
 from webhook.history.store import Store
 from webhook.index import mending
 from webhook.index.objects import Index, summary_of
@@ -23,7 +25,7 @@ from webhook.model.record import stored_record
 from webhook.model.resource import Resource
 from webhook.model.settings import Settings
 from webhook.model.summary import Summary
-from webhook.model.times import duration, timestamp
+from webhook.model.times import duration, seconds_at, timestamp
 
 log = structlog.get_logger()
 
@@ -73,22 +75,31 @@ class Upkeep:
 
     async def _migrate(self) -> None:
         """Give each entry of release 0.1.0 an index, a status and a copy for its team."""
-        for slot in self._store.ledger:
-            if not slot.size and slot.kind == ORIGINAL and (stored := await self._store.read(slot.name)):
-                await self._store.copy(slot.name, stored.spec, _first_status(stored))
+        released = [slot for slot in self._store.ledger if not slot.size and slot.kind == ORIGINAL]
+        made = await self._namespaces() if released else {}
+        for slot in released:
+            if stored := await self._store.read(slot.name):
+                if made.get(slot.namespace, math.inf) <= seconds_at(stored.spec.time):
+                    await self._store.copy(slot.name, stored.spec, _first_status(stored))
                 await self._store.update(slot.name, _first_status)
 
     async def _copy_again(self) -> None:
         """Make the copies that a namespace refused at first, as long as it takes them."""
-        ledger, gaps, refusing = self._store.ledger, self._store.gaps, {""}
+        ledger, gaps, made = self._store.ledger, self._store.gaps, await self._namespaces()
         oldest, newest = time.time() - duration(self._limits.team_max_age), time.time() - LOST_SECONDS
         for slot in ledger:
             shelf = Shelf(COPY, slot.namespace)
-            is_due = slot.kind == ORIGINAL and oldest < slot.time < newest and slot.namespace not in refusing
+            is_due = slot.kind == ORIGINAL and max(oldest, made.get(slot.namespace, math.inf)) <= slot.time < newest
             if is_due and not ledger.get(shelf, slot.name) and not gaps.covers(shelf, slot.time):
                 stored = await self._store.read(slot.name)
                 if stored and not await self._store.copy(slot.name, stored.spec, stored.status):
-                    refusing.add(slot.namespace)
+                    del made[slot.namespace]
+
+    async def _namespaces(self) -> dict[str, float]:
+        """Return when each namespace was made. An earlier one with the same name may have been another team's."""
+        listed = self._cluster.items(api_path("v1", "namespaces"), metadata_only=True)
+        found = [msgspec.json.decode(raw, type=Header).metadata async for raw in listed]
+        return {meta.name: seconds_at(meta.creationTimestamp) for meta in found}
 
     async def _mend(self) -> None:
         """Recover the entries that records call for, end the live entries that no record has, and mend the index."""

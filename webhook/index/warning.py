@@ -44,7 +44,7 @@ def _told(change: Listed) -> str:
 
 async def show(hub: Cluster, app: Application, text: str, signed: str) -> None:
     """See that the Application has this installation's condition with this text, or without text has none."""
-    ours = [each for each in app.conditions if each.get("type") == TYPE and each.get("message", "").endswith(signed)]
+    ours = [each for each in app.conditions if each.get("type") == TYPE and str(each.get("message")).endswith(signed)]
     if [each["message"] for each in ours] == ([text] if text else []):
         return
     conditions = [each for each in app.conditions if each not in ours]

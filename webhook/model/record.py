@@ -15,6 +15,7 @@ from webhook.fields.paths import Path
 from webhook.model import names
 from webhook.model.holds import Hold, Reason, code_of
 from webhook.model.resource import Resource
+from webhook.model.times import seconds_at
 
 VERSION = 1
 
@@ -202,6 +203,8 @@ def stored_record(resource: Resource) -> Record | None:
 
 
 def _is_sound(change: Change) -> bool:
+    for time in filter(None, (change.time, *((change.kept.time, change.kept.until) if change.kept else ()))):
+        seconds_at(time)  # raises ValueError
     if not 0 <= change.inserted_depth <= len(change.steps) or not paths.is_field(change.steps[0]):
         return False
     if change.omitted:
