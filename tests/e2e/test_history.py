@@ -213,7 +213,7 @@ def test_notifications_are_retried_and_never_slow_admission(box, new_app, alice,
         where = f"in {app.namespace}, Application {app.name}"
         assert [json.loads(body)["text"] for body in received] == [
             *[f"[prod] &lt;!channel&gt; edited configmap/settings {where}: data.first. A sync reverts it."] * 2,
-            f"[prod] {ALICE} edited deployment/web {where}: metadata.finalizers[=example.com/a]. It stays.",
+            f"[prod] {ALICE} edited deployment/web {where}: metadata.finalizers. It stays.",
         ]
         reinstall(notify={"urlFile": str(tmp_path / "url"), "format": "json"})
         alice.patch(app.git["settings"], {"data": {"third": "the-value"}})

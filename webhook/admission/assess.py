@@ -11,6 +11,7 @@ from webhook.drift.endings import endings
 from webhook.drift.live import Drift
 from webhook.drift.machines import after_machine
 from webhook.fate.decide import decide
+from webhook.model import names
 from webhook.model.ends import Ending
 from webhook.model.entry import Action, Entry, Target, version_number
 from webhook.model.holds import Hold, Reason
@@ -59,11 +60,11 @@ class Assessment:
         return endings(self.write, self.drift, self.write.reason)
 
     def summary(self) -> Summary | None:
-        """Return the drift that the write leaves, for the index, unless it leaves it as it was."""
+        """Return the drift that the write leaves, for the index."""
         write, obj, drift = self.write, self.write.obj, self.drift
-        before = [(change.origin, change.held, change.kept) for change in obj.record.changes] if obj.record else []
-        is_same = before == [(change.origin, change.held, change.kept) for change in drift.changes]
-        if write.review.dry_run or self.is_denied or not obj.settings.is_stamped or (is_same and not self.edit):
+        # The server can't check a write to a Secret, and this one is sure to be refused.
+        is_doomed = obj.old.is_immutable and any(change.steps[0] != names.METADATA for change in self.edit)
+        if write.review.dry_run or self.is_denied or is_doomed or not obj.settings.is_stamped:
             return None
         # The version that it makes is not known yet, and is at least the next.
         target = Target.of(obj.old, write.review.request.resource.resource)
@@ -117,9 +118,8 @@ def with_fates(changes: list[Change], decided: Drift) -> list[Change]:
         # A second edit may name a part of the recorded field.
         around = (listed.get(change.steps[:depth]) for depth in range(len(change.steps), 0, -1))
         if drifted := next(filter(None, around), None):
-            return (
-                change if drifted is change else change.but(held=drifted.held, reason=drifted.reason, kept=drifted.kept)
-            )
+            fate = {name: getattr(drifted, name) for name in ("held", "reason", "kept", "declared")}
+            return change if drifted is change else change.but(**fate)
         return change.held_for(Hold(Reason.NO_ROOM)) if decided.dropped else change
 
     return list(map(with_fate, changes))

@@ -23,12 +23,7 @@ class Verdict:
     scale: Review | None = None
     # The recorded changes that the write ends.
     endings: list[Ending] = field(default_factory=list)
-    # The drift that the write leaves, where the index may not have it so yet.
+    # The drift that the write leaves.
     summary: Summary | None = None
     # For a denial, a digest that is the same for each retry.
     attempt: str = ""
-
-    @property
-    def has_sequel(self) -> bool:
-        """Whether the history has anything to do."""
-        return bool(self.entry or self.scale or self.endings or self.summary)

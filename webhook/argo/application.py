@@ -10,6 +10,7 @@ from msgspec import Struct, field
 from webhook.argo.ignore import IgnoreRule
 from webhook.argo.operation import LastSync, Operation, Status, read_last_sync
 from webhook.argo.sources import without_credentials
+from webhook.model.times import seconds_at
 
 _MIGRATED_MANAGER = "argocd.argoproj.io/client-side-apply-migration-manager"
 
@@ -94,6 +95,8 @@ class Application(Struct, frozen=True, gc=False):
     inventory: "array[int]" = field(default_factory=lambda: array("q"))
     # The hashes of those that are not Synced.
     unsynced: tuple[int, ...] = ()
+    # When Argo CD last compared it with the latest commit.
+    compared: float = 0
     version: str = ""
     conditions: tuple[dict[str, Any], ...] = ()
 
@@ -135,6 +138,7 @@ def parse_application(raw: bytes | msgspec.Raw, earlier: Application | None = No
         ignore=spec.ignoreDifferences or (),
         inventory=inventory,
         unsynced=tuple(key for key, item in zip(inventory, listed, strict=True) if item.status != "Synced"),
+        compared=seconds_at(status.reconciledAt) if status.reconciledAt else 0,
         version=manifest.metadata.resourceVersion,
         conditions=tuple(status.conditions or ()),
     )

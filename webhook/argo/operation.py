@@ -86,6 +86,7 @@ class Status(Struct):
     resources: list[Listed] | None = None
     sync: _Comparison = field(default_factory=_Comparison)
     operationState: _State | None = None
+    reconciledAt: str | None = None
     conditions: list[dict[str, Any]] | None = None
 
 

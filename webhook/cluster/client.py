@@ -36,6 +36,11 @@ class ApiError(Exception):
         return self.status in (0, 401, 408, 429) or self.status >= 500
 
     @property
+    def is_outage(self) -> bool:
+        """Whether the API server itself is failing, and not a webhook that guards this one write."""
+        return self.is_retryable and "failed calling webhook" not in str(self)
+
+    @property
     def lacks_namespace(self) -> bool:
         """Whether an object could not be made because its namespace is gone or going."""
         return (self.status == 404 and str(self).startswith("namespaces ")) or "being terminated" in str(self)

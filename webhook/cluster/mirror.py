@@ -56,6 +56,7 @@ class Mirror(Generic[T]):
     is_optional: bool = False
     items: dict[str, T] = field(default_factory=dict)
     is_ready: bool = False
+    is_watching: bool = False
     # The items show every write up to this resourceVersion.
     version: str = ""
     # When the cache was last known to be current.
@@ -89,13 +90,14 @@ class Mirror(Generic[T]):
             try:
                 version = await self.load()
                 while version:
-                    pause, reported = 0.1, ""
+                    pause, reported, self.is_watching = 0.1, "", True
                     version = await self._follow(version)
             except Exception as error:
                 self.is_ready |= self.is_optional
                 if str(error) != reported:
                     reported = str(error)
                     log.warning("watch failed; retrying", extra={"facts": {"cache": self.name, "cause": reported}})
+            self.is_watching = False
             await asyncio.sleep(pause)
             pause = min(pause * 2, _LONGEST_PAUSE)
 

@@ -194,7 +194,7 @@ def _at_most_a_copy(shelf: Shelf) -> Iterator[None]:
     try:
         yield
     except ApiError as error:
-        if shelf.kind != COPY or error.is_retryable:
+        if shelf.kind != COPY or error.is_outage:
             raise
         if not (error.lacks_namespace or error.status == 409):
             log.warning("a namespace refused its copy of the history", namespace=shelf.namespace, cause=str(error))

@@ -103,6 +103,10 @@ class History:
 
     def submit(self, review: Review, verdict: Verdict, now: float) -> bool:
         """Queue what follows from a verdict. If the queue is full, count it as lost and return False."""
+        if not (
+            verdict.entry or verdict.scale or verdict.endings or (verdict.summary and self.index.lacks(verdict.summary))
+        ):
+            return True
         job = self._job(review, verdict, now)
         if waiting := self._denials.get(job.name):
             waiting.repeats, waiting.last_seen = waiting.repeats + 1, now
@@ -287,7 +291,7 @@ class History:
         try:
             await write
         except ApiError as error:
-            if error.is_retryable:
+            if error.is_outage or (error.is_retryable and what == "scale"):
                 raise
             if error.status not in (404, 409) and not error.lacks_namespace:
                 self._count_error(what)

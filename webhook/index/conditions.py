@@ -7,6 +7,7 @@ from collections.abc import Callable
 import structlog
 
 from webhook.argo.application import Application
+from webhook.argo.sync import REPLACE
 from webhook.cluster.caches import Caches
 from webhook.cluster.client import ApiError, Cluster
 from webhook.context.policy import Policy
@@ -18,7 +19,7 @@ log = structlog.get_logger()
 
 # An edit that self-heal reverts within this time is never announced, and a burst of edits takes one write.
 _SETTLING_SECONDS = 1.5
-_PAUSE, _PAUSE_WITHOUT_RIGHT = 0.2, 30
+_PAUSE, _PAUSE_AFTER_ERROR, _PAUSE_WITHOUT_RIGHT = 0.2, 3, 30
 
 
 class Conditions:
@@ -28,7 +29,8 @@ class Conditions:
         self._hub, self._index, self._caches, self._policy, self._count_error = hub, index, caches, policy, count_error
         # The Applications to look at, by `namespace/name`, and when.
         self._due: dict[str, float] = {}
-        self._has_right = True
+        # By the Applications' namespace, since a hub may grant the right in some alone.
+        self._refused_until: dict[str, float] = {}
         argo = caches.facts.argo
         index.on_app = lambda app: self._look_at(argo.key_of(app), _SETTLING_SECONDS)
         caches.applications.on_item = self._on_application
@@ -40,14 +42,13 @@ class Conditions:
 
     async def run(self) -> None:
         while True:
-            await asyncio.sleep(_PAUSE if self._has_right else _PAUSE_WITHOUT_RIGHT)
-            is_ready = self._caches.is_ready and self._index.mirror.is_ready and self._caches.facts.installation
-            for key in [key for key, when in self._due.items() if is_ready and when <= time.monotonic()]:
-                del self._due[key]
-                if app := self._caches.applications.items.get(key):
-                    await self._attempt(key, app)
-                if not self._has_right:
-                    break
+            await asyncio.sleep(_PAUSE)
+            # A replica whose watch has failed would undo what the others write.
+            if self._caches.is_ready and self._index.mirror.is_watching and self._caches.facts.installation:
+                for key in [key for key, when in self._due.items() if when <= time.monotonic()]:
+                    del self._due[key]
+                    if app := self._caches.applications.items.get(key):
+                        await self._attempt(key, app)
 
     def _look_at(self, key: str, delay: float) -> None:
         self._due.setdefault(key, time.monotonic() + delay)
@@ -62,18 +63,25 @@ class Conditions:
             self._index.on_app(app)
 
     async def _attempt(self, key: str, app: Application) -> None:
-        name, signature = self._caches.facts.argo.instance_name(app), warning.signature(self._caches.facts.installation)
-        text = warning.message(self.live(self._index.of_app(name)), name, signature)
+        if (wait := self._refused_until.get(app.namespace, 0) - time.monotonic()) > 0:
+            self._look_at(key, wait)
+            return
+        facts = self._caches.facts
+        name, signature = facts.argo.instance_name(app), warning.signature(facts.installation)
+        text = warning.message(
+            self.live(self._index.of_app(name)), name, signature, replaces=REPLACE in app.sync_options
+        )
         try:
             await warning.show(self._hub, app, text, signature)
-            self._has_right = True
         except ApiError as error:
             if error.status != 404:
-                self._look_at(key, 0 if error.status == 409 else _PAUSE_WITHOUT_RIGHT / 10)
-            lacks_right = error.status == 403 and "cannot patch" in str(error)
-            if lacks_right and self._has_right:
-                log.info("the server may not patch Applications, so they get no condition")
-            elif not lacks_right and error.status not in (404, 409):
+                self._look_at(key, 0 if error.status == 409 else _PAUSE_AFTER_ERROR)
+            if error.status == 403 and "cannot patch" in str(error):
+                if app.namespace not in self._refused_until:
+                    log.info(
+                        "the server may not patch these Applications, so they get no condition", where=app.namespace
+                    )
+                self._refused_until[app.namespace] = time.monotonic() + _PAUSE_WITHOUT_RIGHT
+            elif error.status not in (404, 409):
                 self._count_error("condition")
                 log.warning("could not write the condition", app=name, cause=str(error))
-            self._has_right = not lacks_right

@@ -62,6 +62,11 @@ class Index:
     def known(self, target: Target) -> Summary | None:
         return self.mirror.items.get("/".join(self._place(target)))
 
+    def lacks(self, summary: Summary) -> bool:
+        """Tell whether the index says something else of the object."""
+        known = self.known(summary.target)
+        return not says_the_same(known, summary) if known else bool(summary.fields)
+
     async def put(self, summary: Summary) -> None:
         """Store an object's summary, or without fields remove it, unless the index has a later one."""
         namespace, name = self._place(summary.target)

@@ -17,7 +17,7 @@ def signature(installation: str) -> str:
     return f"[{installation[:8]}]"
 
 
-def message(summaries: list[Summary], app: str, signed: str) -> str:
+def message(summaries: list[Summary], app: str, signed: str, *, replaces: bool) -> str:
     """Return who edited what and when, and what becomes of it. Every replica comes to the same text."""
     if not summaries:
         return ""
@@ -25,19 +25,22 @@ def message(summaries: list[Summary], app: str, signed: str) -> str:
     for summary in sorted(summaries, key=lambda summary: (summary.since, summary.target.place))[:_MOST_FIELDS]:
         shown = summary.changes[: min(room, _MOST_OF_ONE_OBJECT)]
         if room:
-            parts.append(f"{summary.target.place}: {'; '.join(map(_told, shown)) or 'too many to list'}.")
+            told = "; ".join(_told(change, replaces=replaces) for change in shown)
+            parts.append(f"{summary.target.place}: {told or 'too many to list'}.")
         room -= len(shown)
     more = f" And {total - _MOST_FIELDS + room} more." if total > _MOST_FIELDS - room else ""
     counted = "1 field was" if total == 1 else f"{total} fields were"
     return printable(f"{counted} edited by hand. {' '.join(parts)}{more} See: driftstamp list --app {app} {signed}")
 
 
-def _told(change: Listed) -> str:
+def _told(change: Listed, *, replaces: bool) -> str:
     if change.kept:
         until = change.kept.until and f" until {change.kept.until}"
         fate = f"kept by {change.kept.user}{until}: {change.kept.reason}"
+    elif change.held:
+        fate = f"held: {clip(change.held, 150)}" + (", yet a sync overwrites it" if change.shows or replaces else "")
     else:
-        fate = f"held: {change.held}" if change.held else "the next sync reverts it"
+        fate = "the next sync reverts it"
     since = change.time and f" since {change.time}"
     return f"{change.path} by {clip(change.user, 100)}{since} ({clip(fate, 200)})"
 

@@ -82,7 +82,7 @@ class Reviews:
 
     def _answer(self, endpoint: str, review: Review, verdict: Verdict, now: float) -> bytes:
         body = reply(review.request.uid, verdict)
-        if verdict.has_sequel and not self._history.submit(review, verdict, now) and controls.is_erasure(review):
+        if not self._history.submit(review, verdict, now) and controls.is_erasure(review):
             verdict = self._unjudged(review, "its queue is full", strict=True)
             body = reply(review.request.uid, verdict)
         elapsed = time.time() - now
