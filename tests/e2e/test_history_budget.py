@@ -30,7 +30,7 @@ def size(items):
 
 @pytest.fixture
 def emptied(box, admin, reinstall):
-    """Starts from no history and no gaps, and leaves none: a gap would keep later tests' entries from recovery."""
+    """Starts from no history, and leaves no gap, which would keep later tests' entries from recovery."""
 
     def empty():
         drained(box)
@@ -41,6 +41,9 @@ def emptied(box, admin, reinstall):
             server.request("DELETE", f"/apis/{VERSION}/namespaces/{namespace}/{kind}s")
 
     empty()
+    # Earlier tests' records would bring their entries back.
+    gap = {"until": timestamp(0), "editsUntil": timestamp(time.time())}
+    admin.create(reference(VERSION, "HistoryGap", "all.entries", "driftstamp") | {"spec": gap})
     yield
     empty()
 
@@ -99,10 +102,10 @@ def test_a_flood_stays_in_the_budget_and_pushes_out_only_its_own(
     assert box.driftstamp.history(quiet.namespace) == kept
     assert size(everything(admin)) <= box.driftstamp.replica.metric("driftstamp_history_bytes") + 2000
 
-    def is_told(app, *flags):
-        return "may be missing" in box.driftstamp.command("history", "-n", app.namespace, *flags).stderr
+    def is_told(app, since="1d"):
+        return "may be missing" in box.driftstamp.command("history", "-n", app.namespace, "--since", since).stderr
 
-    assert [is_told(noisy), is_told(noisy, "--since", "2099-01-01"), is_told(quiet)] == [True, False, False]
+    assert [is_told(noisy), is_told(noisy, "2099-01-01"), is_told(quiet)] == [True, False, False]
 
 
 def test_retention_by_count_and_age(box, new_app, admin, alice, reinstall, emptied):
@@ -116,7 +119,7 @@ def test_retention_by_count_and_age(box, new_app, admin, alice, reinstall, empti
     assert [entry["changes"][0]["new"] for entry in box.driftstamp.history()] == ["2", "3"]
     reinstall(history={"maxAge": "1s", "sweepInterval": "0.3s"})
     wait("the sweep", lambda: not box.driftstamp.history())
-    assert "may be missing" in box.driftstamp.command("history", "-n", "default").stderr
+    assert "may be missing" in box.driftstamp.command("history", "-n", "default", "--since", "1d").stderr
 
 
 def test_the_first_releases_entries_are_migrated_whole(box, admin, reinstall, emptied):
