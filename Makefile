@@ -7,8 +7,8 @@ ARGS ?=
 demo: .venv/ready ## A real control plane, Argo CD and driftstamp on loopback
 	exec $(BIN)/python -m tests.sandbox.demo $(ARGS)
 
-test: .venv/ready ## Every test
-	exec $(BIN)/python -m pytest $(ARGS)
+test: .venv/ready ## Every test. They mostly wait for Argo CD, so two sandboxes run at once
+	exec $(BIN)/python -m pytest $(or $(ARGS),-n 2 --dist loadfile --no-loadscope-reorder)
 
 lint: .venv/ready
 	$(BIN)/ruff check .

@@ -93,15 +93,19 @@ spec:
               properties:
                 action:
                   type: string
-                  enum: [Edit, Scale, Delete, Routine, Denial, Unlock, Lock, ModeChange, Accept, Surface, Keep, Erase]
+                  enum:
+                    [Edit, Scale, Delete, Create, Change, Sync, Routine, Denial, Unlock, Lock, ModeChange, Accept, Surface, Keep, Erase]
                 time: {type: string, format: date-time}
                 microsecond: {type: integer, description: Orders the entries within a second.}
                 user: {type: string, description: The authenticated user.}
                 person: {type: string, description: Who was behind the Argo CD UI.}
+                alias: {type: string, description: The name behind an opaque user id.}
                 identity: {type: string}
                 shared: {type: boolean, description: Several people use this identity.}
                 manager: {type: string, description: The tool's field manager.}
                 app: {type: string}
+                destination: {type: string, description: "The namespace that the target deploys to, if that is an Application."}
+                destinationCluster: {type: string, description: "Its cluster, unless that is this one."}
                 mode: {type: string}
                 cluster: {type: string, description: The setting clusterName.}
                 erased: {type: string, description: The name of the entry that an Erase deleted.}
@@ -200,15 +204,19 @@ spec:
               properties:
                 action:
                   type: string
-                  enum: [Edit, Scale, Delete, Routine, Denial, Unlock, Lock, ModeChange, Accept, Surface, Keep, Erase]
+                  enum:
+                    [Edit, Scale, Delete, Create, Change, Sync, Routine, Denial, Unlock, Lock, ModeChange, Accept, Surface, Keep, Erase]
                 time: {type: string, format: date-time}
                 microsecond: {type: integer, description: Orders the entries within a second.}
                 user: {type: string, description: The authenticated user.}
                 person: {type: string, description: Who was behind the Argo CD UI.}
+                alias: {type: string, description: The name behind an opaque user id.}
                 identity: {type: string}
                 shared: {type: boolean, description: Several people use this identity.}
                 manager: {type: string, description: The tool's field manager.}
                 app: {type: string}
+                destination: {type: string, description: "The namespace that the target deploys to, if that is an Application."}
+                destinationCluster: {type: string, description: "Its cluster, unless that is this one."}
                 mode: {type: string}
                 cluster: {type: string, description: The setting clusterName.}
                 erased: {type: string, description: The name of the entry that an Erase deleted.}
@@ -731,13 +739,16 @@ webhooks:
             || (oldObject.metadata.?labels[?'driftstamp.dev/drifted'].hasValue()
               || object.metadata.?labels[?'driftstamp.dev/drifted'].hasValue())
             && ((oldObject.metadata.?labels[?'driftstamp.dev/drifted'].hasValue()
-                && oldObject.metadata.?annotations[?'driftstamp.dev/record'].orValue('').contains(oldObject.metadata.uid))
+                && (oldObject.metadata.?annotations[?'driftstamp.dev/record'].orValue('').contains(oldObject.metadata.uid)
+                  || oldObject.metadata.?annotations[?'driftstamp.dev/record'].orValue('').contains('"new ' + request.kind.kind + '/'
+                    + oldObject.metadata.?namespace.orValue('') + '/' + oldObject.metadata.?name.orValue('') + '"')))
               || (object.metadata.?labels[?'driftstamp.dev/drifted'].hasValue()
-                && object.metadata.?annotations[?'driftstamp.dev/record'].orValue('').contains(oldObject.metadata.uid))
-              || (oldObject.metadata.?annotations[?'argocd.argoproj.io/tracking-id'].hasValue()
-                ? oldObject.metadata.annotations['argocd.argoproj.io/tracking-id'].endsWith('/' + oldObject.metadata.name)
-                  && oldObject.metadata.annotations['argocd.argoproj.io/tracking-id'].contains('/' + request.kind.kind + ':')
-                : has(oldObject.metadata.labels) && oldObject.metadata.?managedFields.orValue([]).exists(m,
+                && (object.metadata.?annotations[?'driftstamp.dev/record'].orValue('').contains(oldObject.metadata.uid)
+                  || object.metadata.?annotations[?'driftstamp.dev/record'].orValue('').contains('"new ' + request.kind.kind + '/'
+                    + object.metadata.?namespace.orValue('') + '/' + object.metadata.?name.orValue('') + '"')))
+              || ((oldObject.metadata.?annotations[?'argocd.argoproj.io/tracking-id'].orValue('').endsWith('/' + oldObject.metadata.?name.orValue('/'))
+                && oldObject.metadata.annotations['argocd.argoproj.io/tracking-id'].contains('/' + request.kind.kind + ':'))
+                || has(oldObject.metadata.labels) && oldObject.metadata.?managedFields.orValue([]).exists(m,
                     m.?manager.orValue('') in ['argocd-controller', 'argocd-application-controller'])))
             && !((request.dryRun && has(request.options.fieldManager) && request.options.fieldManager == 'argocd-controller')
               && request.userInfo.username.startsWith('system:')
@@ -746,45 +757,97 @@ webhooks:
           && !request.dryRun && (oldObject.metadata.?managedFields.orValue([]).exists(m,
               !m.?manager.orValue('').startsWith('argocd-') && !(m in object.metadata.?managedFields.orValue([])))
             || oldObject.?spec.?replicas.orValue(1) == 0 && object.?spec.?replicas.orValue(1) != 0)
-          && (oldObject.metadata.?annotations[?'argocd.argoproj.io/tracking-id'].hasValue()
-            ? oldObject.metadata.annotations['argocd.argoproj.io/tracking-id'].endsWith('/' + oldObject.metadata.name)
-              && oldObject.metadata.annotations['argocd.argoproj.io/tracking-id'].contains('/' + request.kind.kind + ':')
-            : has(oldObject.metadata.labels) && oldObject.metadata.?managedFields.orValue([]).exists(m,
+          && ((oldObject.metadata.?annotations[?'argocd.argoproj.io/tracking-id'].orValue('').endsWith('/' + oldObject.metadata.?name.orValue('/'))
+            && oldObject.metadata.annotations['argocd.argoproj.io/tracking-id'].contains('/' + request.kind.kind + ':'))
+            || has(oldObject.metadata.labels) && oldObject.metadata.?managedFields.orValue([]).exists(m,
                 m.?manager.orValue('') in ['argocd-controller', 'argocd-application-controller']))
           || (request.dryRun && has(request.options.fieldManager) && request.options.fieldManager == 'argocd-controller')
           && (oldObject.metadata.?annotations[?'kubectl.kubernetes.io/last-applied-configuration'].hasValue()
             || oldObject.metadata.?annotations[?'driftstamp.dev/summary'].hasValue()
             || request.kind.group.contains('.') && object.exists(key,
               !(key in ['metadata', 'status']) && (!(key in oldObject) || object[key] != oldObject[key])))
-          && (oldObject.metadata.?annotations[?'argocd.argoproj.io/tracking-id'].hasValue()
-            ? oldObject.metadata.annotations['argocd.argoproj.io/tracking-id'].endsWith('/' + oldObject.metadata.name)
-              && oldObject.metadata.annotations['argocd.argoproj.io/tracking-id'].contains('/' + request.kind.kind + ':')
-            : has(oldObject.metadata.labels) && oldObject.metadata.?managedFields.orValue([]).exists(m,
+          && ((oldObject.metadata.?annotations[?'argocd.argoproj.io/tracking-id'].orValue('').endsWith('/' + oldObject.metadata.?name.orValue('/'))
+            && oldObject.metadata.annotations['argocd.argoproj.io/tracking-id'].contains('/' + request.kind.kind + ':'))
+            || has(oldObject.metadata.labels) && oldObject.metadata.?managedFields.orValue([]).exists(m,
                 m.?manager.orValue('') in ['argocd-controller', 'argocd-application-controller']))
           || (request.?subResource.orValue('') == 'scale'
-          || (oldObject.metadata.?annotations[?'argocd.argoproj.io/tracking-id'].hasValue()
-            ? oldObject.metadata.annotations['argocd.argoproj.io/tracking-id'].endsWith('/' + oldObject.metadata.name)
-              && oldObject.metadata.annotations['argocd.argoproj.io/tracking-id'].contains('/' + request.kind.kind + ':')
-            : has(oldObject.metadata.labels) && oldObject.metadata.?managedFields.orValue([]).exists(m,
+          || ((oldObject.metadata.?annotations[?'argocd.argoproj.io/tracking-id'].orValue('').endsWith('/' + oldObject.metadata.?name.orValue('/'))
+            && oldObject.metadata.annotations['argocd.argoproj.io/tracking-id'].contains('/' + request.kind.kind + ':'))
+            || has(oldObject.metadata.labels) && oldObject.metadata.?managedFields.orValue([]).exists(m,
                 m.?manager.orValue('') in ['argocd-controller', 'argocd-application-controller']))
+          || (request.kind.kind == 'CustomResourceDefinition'
+            || has(oldObject.metadata.labels) && (!has(oldObject.metadata.managedFields)
+              || oldObject.metadata.managedFields.exists(m, m.?manager.orValue('') in ['before-first-apply', 'ancient-changes'])))
           || (oldObject.metadata.?labels[?'driftstamp.dev/drifted'].hasValue()
-            && oldObject.metadata.?annotations[?'driftstamp.dev/record'].orValue('').contains(oldObject.metadata.uid)))
+            && (oldObject.metadata.?annotations[?'driftstamp.dev/record'].orValue('').contains(oldObject.metadata.uid)
+              || oldObject.metadata.?annotations[?'driftstamp.dev/record'].orValue('').contains('"new ' + request.kind.kind + '/'
+                + oldObject.metadata.?namespace.orValue('') + '/' + oldObject.metadata.?name.orValue('') + '"'))))
           && (
           request.userInfo.username.matches("^(?:system:serviceaccount:.*:.*argocd-application-controller|system:serviceaccount:kube-system:argocd-manager)$") ? (has(request.options.fieldManager) ? request.options.fieldManager.matches("^(?:argocd-server)$")
             : object != null && object.metadata.?managedFields.orValue([]).exists(m,
                 m.?manager.orValue('').matches("^(?:argocd-server)$")
-                && !oldObject.metadata.?managedFields.orValue([]).exists(o, o.?manager == m.?manager && o.?time == m.?time))) :
+                && (oldObject == null ? size(object.metadata.managedFields) == 1
+                  : !oldObject.metadata.?managedFields.orValue([]).exists(o, o.?manager == m.?manager && o.?time == m.?time)))) :
           request.userInfo.username.matches("^(?:system:serviceaccount:.*:.*argocd-server)$") ? !(request.dryRun && has(request.options.fieldManager) && request.options.fieldManager == 'argocd-controller') :
+          request.userInfo.username.matches("^(?:system:serviceaccount:.*:.*argocd-agent-agent|system:serviceaccount:.*:.*-agent-helm-sa)$") ? oldObject != null && !(request.kind.group == 'argoproj.io' && request.kind.kind in ['Application', 'ApplicationSet', 'AppProject'])
+            && !oldObject.metadata.?annotations[?'argocd.argoproj.io/source-uid'].hasValue() :
           request.userInfo.username.matches("^(?:system:admin|system:anonymous|kube:admin|kubernetes-admin|kubernetes-super-admin|masterclient|clusterAdmin|clusterUser|system:serviceaccount:kubernetes-dashboard:.*|system:serviceaccount:.*:kubernetes-dashboard.*|system:serviceaccount:.*:headlamp.*|system:serviceaccount:.*:skooner.*|system:serviceaccount:portainer:.*)$") ? true :
           request.userInfo.username.matches("^(?:aksService|hcpService|eks:.*|.*@container-engine-robot\\.iam\\.gserviceaccount\\.com|cluster-autoscaler|vpa-.*|cloud-controller-manager|k3s-cloud-controller-manager|rke2-cloud-controller-manager)$") || request.userInfo.?groups.orValue([]).exists(g, g.matches("^(?:system:nodes)$")) ? false :
           request.userInfo.username.startsWith('system:serviceaccount:') ?
             (false
-            || (has(request.options.fieldManager) ? request.options.fieldManager.matches("^(?:argocd-server|Mozilla|k9s|headlamp.*|dashboard.*|kubectl.*|oc|helm|Terraform|terraform-provider-.*|pulumi-.*)$")
+            || (has(request.options.fieldManager) ? request.options.fieldManager.matches("^(?:argocd-server|Mozilla|k9s|headlamp.*|dashboard.*|kubectl.*|oc|helm|Terraform|terraform-provider-.*|HashiCorp|pulumi-.*)$")
             : object != null && object.metadata.?managedFields.orValue([]).exists(m,
-                m.?manager.orValue('').matches("^(?:argocd-server|Mozilla|k9s|headlamp.*|dashboard.*|kubectl.*|oc|helm|Terraform|terraform-provider-.*|pulumi-.*)$")
-                && !oldObject.metadata.?managedFields.orValue([]).exists(o, o.?manager == m.?manager && o.?time == m.?time)))
+                m.?manager.orValue('').matches("^(?:argocd-server|Mozilla|k9s|headlamp.*|dashboard.*|kubectl.*|oc|helm|Terraform|terraform-provider-.*|HashiCorp|pulumi-.*)$")
+                && (oldObject == null ? size(object.metadata.managedFields) == 1
+                  : !oldObject.metadata.?managedFields.orValue([]).exists(o, o.?manager == m.?manager && o.?time == m.?time))))
             && !false) :
           !request.userInfo.username.startsWith('system:'))
+  # A tracked object that a person makes again is drift.
+  -
+    name: remake.driftstamp.dev
+    admissionReviewVersions: [v1]
+    sideEffects: NoneOnDryRun
+    clientConfig:
+      service: {namespace: driftstamp, name: driftstamp, port: 8443, path: /mutate}
+    failurePolicy: Ignore
+    timeoutSeconds: 2
+    rules:
+      - apiGroups: ["*"]
+        apiVersions: ["*"]
+        resources: ["*"]
+        operations: ["CREATE"]
+        scope: "*"
+    namespaceSelector:
+      matchExpressions:
+        - {key: kubernetes.io/metadata.name, operator: NotIn, values: [driftstamp]}
+        - {key: driftstamp.dev/mode, operator: NotIn, values: ["off"]}
+    matchConditions:
+      - name: manual-or-forged
+        expression: |-
+          !(request.kind.group in ['driftstamp.dev', 'events.k8s.io', 'coordination.k8s.io', 'authentication.k8s.io',
+            'authorization.k8s.io']) && request.kind.kind != 'Event'
+          && (
+          request.userInfo.username.matches("^(?:system:serviceaccount:.*:.*argocd-application-controller|system:serviceaccount:kube-system:argocd-manager)$") ? (has(request.options.fieldManager) ? request.options.fieldManager.matches("^(?:argocd-server)$")
+            : object != null && object.metadata.?managedFields.orValue([]).exists(m,
+                m.?manager.orValue('').matches("^(?:argocd-server)$")
+                && (oldObject == null ? size(object.metadata.managedFields) == 1
+                  : !oldObject.metadata.?managedFields.orValue([]).exists(o, o.?manager == m.?manager && o.?time == m.?time)))) :
+          request.userInfo.username.matches("^(?:system:serviceaccount:.*:.*argocd-server)$") ? !(request.dryRun && has(request.options.fieldManager) && request.options.fieldManager == 'argocd-controller') :
+          request.userInfo.username.matches("^(?:system:serviceaccount:.*:.*argocd-agent-agent|system:serviceaccount:.*:.*-agent-helm-sa)$") ? oldObject != null && !(request.kind.group == 'argoproj.io' && request.kind.kind in ['Application', 'ApplicationSet', 'AppProject'])
+            && !oldObject.metadata.?annotations[?'argocd.argoproj.io/source-uid'].hasValue() :
+          request.userInfo.username.matches("^(?:system:admin|system:anonymous|kube:admin|kubernetes-admin|kubernetes-super-admin|masterclient|clusterAdmin|clusterUser|system:serviceaccount:kubernetes-dashboard:.*|system:serviceaccount:.*:kubernetes-dashboard.*|system:serviceaccount:.*:headlamp.*|system:serviceaccount:.*:skooner.*|system:serviceaccount:portainer:.*)$") ? true :
+          request.userInfo.username.matches("^(?:aksService|hcpService|eks:.*|.*@container-engine-robot\\.iam\\.gserviceaccount\\.com|cluster-autoscaler|vpa-.*|cloud-controller-manager|k3s-cloud-controller-manager|rke2-cloud-controller-manager)$") || request.userInfo.?groups.orValue([]).exists(g, g.matches("^(?:system:nodes)$")) ? false :
+          request.userInfo.username.startsWith('system:serviceaccount:') ?
+            (false
+            || (has(request.options.fieldManager) ? request.options.fieldManager.matches("^(?:argocd-server|Mozilla|k9s|headlamp.*|dashboard.*|kubectl.*|oc|helm|Terraform|terraform-provider-.*|HashiCorp|pulumi-.*)$")
+            : object != null && object.metadata.?managedFields.orValue([]).exists(m,
+                m.?manager.orValue('').matches("^(?:argocd-server|Mozilla|k9s|headlamp.*|dashboard.*|kubectl.*|oc|helm|Terraform|terraform-provider-.*|HashiCorp|pulumi-.*)$")
+                && (oldObject == null ? size(object.metadata.managedFields) == 1
+                  : !oldObject.metadata.?managedFields.orValue([]).exists(o, o.?manager == m.?manager && o.?time == m.?time))))
+            && !false) :
+          !request.userInfo.username.startsWith('system:'))
+          || object.metadata.?annotations[?'driftstamp.dev/record'].orValue('').contains('"new ' + request.kind.kind + '/'
+            + object.metadata.?namespace.orValue('') + '/' + object.metadata.?name.orValue('') + '"')
   # Some kinds let a status write change annotations, the record among them.
   -
     name: status.driftstamp.dev
@@ -840,22 +903,6 @@ webhooks:
       - name: argo-cd-diff
         expression: |-
           (request.dryRun && has(request.options.fieldManager) && request.options.fieldManager == 'argocd-controller')
-          && !(
-          request.userInfo.username.matches("^(?:system:serviceaccount:.*:.*argocd-application-controller|system:serviceaccount:kube-system:argocd-manager)$") ? (has(request.options.fieldManager) ? request.options.fieldManager.matches("^(?:argocd-server)$")
-            : object != null && object.metadata.?managedFields.orValue([]).exists(m,
-                m.?manager.orValue('').matches("^(?:argocd-server)$")
-                && !oldObject.metadata.?managedFields.orValue([]).exists(o, o.?manager == m.?manager && o.?time == m.?time))) :
-          request.userInfo.username.matches("^(?:system:serviceaccount:.*:.*argocd-server)$") ? !(request.dryRun && has(request.options.fieldManager) && request.options.fieldManager == 'argocd-controller') :
-          request.userInfo.username.matches("^(?:system:admin|system:anonymous|kube:admin|kubernetes-admin|kubernetes-super-admin|masterclient|clusterAdmin|clusterUser|system:serviceaccount:kubernetes-dashboard:.*|system:serviceaccount:.*:kubernetes-dashboard.*|system:serviceaccount:.*:headlamp.*|system:serviceaccount:.*:skooner.*|system:serviceaccount:portainer:.*)$") ? true :
-          request.userInfo.username.matches("^(?:aksService|hcpService|eks:.*|.*@container-engine-robot\\.iam\\.gserviceaccount\\.com|cluster-autoscaler|vpa-.*|cloud-controller-manager|k3s-cloud-controller-manager|rke2-cloud-controller-manager)$") || request.userInfo.?groups.orValue([]).exists(g, g.matches("^(?:system:nodes)$")) ? false :
-          request.userInfo.username.startsWith('system:serviceaccount:') ?
-            (false
-            || (has(request.options.fieldManager) ? request.options.fieldManager.matches("^(?:argocd-server|Mozilla|k9s|headlamp.*|dashboard.*|kubectl.*|oc|helm|Terraform|terraform-provider-.*|pulumi-.*)$")
-            : object != null && object.metadata.?managedFields.orValue([]).exists(m,
-                m.?manager.orValue('').matches("^(?:argocd-server|Mozilla|k9s|headlamp.*|dashboard.*|kubectl.*|oc|helm|Terraform|terraform-provider-.*|pulumi-.*)$")
-                && !oldObject.metadata.?managedFields.orValue([]).exists(o, o.?manager == m.?manager && o.?time == m.?time)))
-            && !false) :
-          !request.userInfo.username.startsWith('system:'))
   # Signs an unlock with the authenticated user, so it must not be skipped.
   -
     name: unlock.driftstamp.dev
@@ -981,29 +1028,94 @@ webhooks:
       - name: manual-or-drifted
         expression: |-
           (oldObject.metadata.?labels[?'driftstamp.dev/drifted'].hasValue()
-            && oldObject.metadata.?annotations[?'driftstamp.dev/record'].orValue('').contains(oldObject.metadata.uid))
+            && (oldObject.metadata.?annotations[?'driftstamp.dev/record'].orValue('').contains(oldObject.metadata.uid)
+              || oldObject.metadata.?annotations[?'driftstamp.dev/record'].orValue('').contains('"new ' + request.kind.kind + '/'
+                + oldObject.metadata.?namespace.orValue('') + '/' + oldObject.metadata.?name.orValue('') + '"')))
           || (request.?subResource.orValue('') == 'scale'
-          || (oldObject.metadata.?annotations[?'argocd.argoproj.io/tracking-id'].hasValue()
-            ? oldObject.metadata.annotations['argocd.argoproj.io/tracking-id'].endsWith('/' + oldObject.metadata.name)
-              && oldObject.metadata.annotations['argocd.argoproj.io/tracking-id'].contains('/' + request.kind.kind + ':')
-            : has(oldObject.metadata.labels) && oldObject.metadata.?managedFields.orValue([]).exists(m,
+          || ((oldObject.metadata.?annotations[?'argocd.argoproj.io/tracking-id'].orValue('').endsWith('/' + oldObject.metadata.?name.orValue('/'))
+            && oldObject.metadata.annotations['argocd.argoproj.io/tracking-id'].contains('/' + request.kind.kind + ':'))
+            || has(oldObject.metadata.labels) && oldObject.metadata.?managedFields.orValue([]).exists(m,
                 m.?manager.orValue('') in ['argocd-controller', 'argocd-application-controller']))
+          || (request.kind.kind == 'CustomResourceDefinition'
+            || has(oldObject.metadata.labels) && (!has(oldObject.metadata.managedFields)
+              || oldObject.metadata.managedFields.exists(m, m.?manager.orValue('') in ['before-first-apply', 'ancient-changes'])))
           || (oldObject.metadata.?labels[?'driftstamp.dev/drifted'].hasValue()
-            && oldObject.metadata.?annotations[?'driftstamp.dev/record'].orValue('').contains(oldObject.metadata.uid)))
+            && (oldObject.metadata.?annotations[?'driftstamp.dev/record'].orValue('').contains(oldObject.metadata.uid)
+              || oldObject.metadata.?annotations[?'driftstamp.dev/record'].orValue('').contains('"new ' + request.kind.kind + '/'
+                + oldObject.metadata.?namespace.orValue('') + '/' + oldObject.metadata.?name.orValue('') + '"'))))
           && (
           request.userInfo.username.matches("^(?:system:serviceaccount:.*:.*argocd-application-controller|system:serviceaccount:kube-system:argocd-manager)$") ? (has(request.options.fieldManager) ? request.options.fieldManager.matches("^(?:argocd-server)$")
             : object != null && object.metadata.?managedFields.orValue([]).exists(m,
                 m.?manager.orValue('').matches("^(?:argocd-server)$")
-                && !oldObject.metadata.?managedFields.orValue([]).exists(o, o.?manager == m.?manager && o.?time == m.?time))) :
+                && (oldObject == null ? size(object.metadata.managedFields) == 1
+                  : !oldObject.metadata.?managedFields.orValue([]).exists(o, o.?manager == m.?manager && o.?time == m.?time)))) :
           request.userInfo.username.matches("^(?:system:serviceaccount:.*:.*argocd-server)$") ? !(request.dryRun && has(request.options.fieldManager) && request.options.fieldManager == 'argocd-controller') :
+          request.userInfo.username.matches("^(?:system:serviceaccount:.*:.*argocd-agent-agent|system:serviceaccount:.*:.*-agent-helm-sa)$") ? oldObject != null && !(request.kind.group == 'argoproj.io' && request.kind.kind in ['Application', 'ApplicationSet', 'AppProject'])
+            && !oldObject.metadata.?annotations[?'argocd.argoproj.io/source-uid'].hasValue() :
           request.userInfo.username.matches("^(?:system:admin|system:anonymous|kube:admin|kubernetes-admin|kubernetes-super-admin|masterclient|clusterAdmin|clusterUser|system:serviceaccount:kubernetes-dashboard:.*|system:serviceaccount:.*:kubernetes-dashboard.*|system:serviceaccount:.*:headlamp.*|system:serviceaccount:.*:skooner.*|system:serviceaccount:portainer:.*)$") ? true :
           request.userInfo.username.matches("^(?:aksService|hcpService|eks:.*|.*@container-engine-robot\\.iam\\.gserviceaccount\\.com|cluster-autoscaler|vpa-.*|cloud-controller-manager|k3s-cloud-controller-manager|rke2-cloud-controller-manager)$") || request.userInfo.?groups.orValue([]).exists(g, g.matches("^(?:system:nodes)$")) ? false :
           request.userInfo.username.startsWith('system:serviceaccount:') ?
             (false
-            || (has(request.options.fieldManager) ? request.options.fieldManager.matches("^(?:argocd-server|Mozilla|k9s|headlamp.*|dashboard.*|kubectl.*|oc|helm|Terraform|terraform-provider-.*|pulumi-.*)$")
+            || (has(request.options.fieldManager) ? request.options.fieldManager.matches("^(?:argocd-server|Mozilla|k9s|headlamp.*|dashboard.*|kubectl.*|oc|helm|Terraform|terraform-provider-.*|HashiCorp|pulumi-.*)$")
             : object != null && object.metadata.?managedFields.orValue([]).exists(m,
-                m.?manager.orValue('').matches("^(?:argocd-server|Mozilla|k9s|headlamp.*|dashboard.*|kubectl.*|oc|helm|Terraform|terraform-provider-.*|pulumi-.*)$")
-                && !oldObject.metadata.?managedFields.orValue([]).exists(o, o.?manager == m.?manager && o.?time == m.?time)))
+                m.?manager.orValue('').matches("^(?:argocd-server|Mozilla|k9s|headlamp.*|dashboard.*|kubectl.*|oc|helm|Terraform|terraform-provider-.*|HashiCorp|pulumi-.*)$")
+                && (oldObject == null ? size(object.metadata.managedFields) == 1
+                  : !oldObject.metadata.?managedFields.orValue([]).exists(o, o.?manager == m.?manager && o.?time == m.?time))))
+            && !false) :
+          !request.userInfo.username.startsWith('system:'))
+  # Creations, and what people do to the untracked objects around an Application.
+  -
+    name: observe.driftstamp.dev
+    admissionReviewVersions: [v1]
+    sideEffects: NoneOnDryRun
+    clientConfig:
+      service: {namespace: driftstamp, name: driftstamp, port: 8443, path: /observe}
+    failurePolicy: Ignore
+    timeoutSeconds: 2
+    rules:
+      - apiGroups: ["*"]
+        apiVersions: ["*"]
+        resources: ["*"]
+        operations: ["CREATE"]
+        scope: "*"
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [pods, pods/resize, pods/ephemeralcontainers, persistentvolumeclaims]
+        operations: [UPDATE, DELETE]
+        scope: "*"
+      - {apiGroups: [""], apiVersions: [v1], resources: [namespaces], operations: [DELETE], scope: "*"}
+      - apiGroups: [argoproj.io]
+        apiVersions: ["*"]
+        resources: [applications, applicationsets, appprojects]
+        operations: [UPDATE, DELETE]
+        scope: "*"
+    namespaceSelector:
+      matchExpressions:
+        - {key: kubernetes.io/metadata.name, operator: NotIn, values: [driftstamp]}
+        - {key: driftstamp.dev/mode, operator: NotIn, values: ["off"]}
+    matchConditions:
+      - name: manual
+        expression: |-
+          !(request.kind.group in ['driftstamp.dev', 'events.k8s.io', 'coordination.k8s.io', 'authentication.k8s.io',
+            'authorization.k8s.io']) && request.kind.kind != 'Event'
+          && (
+          request.userInfo.username.matches("^(?:system:serviceaccount:.*:.*argocd-application-controller|system:serviceaccount:kube-system:argocd-manager)$") ? (has(request.options.fieldManager) ? request.options.fieldManager.matches("^(?:argocd-server)$")
+            : object != null && object.metadata.?managedFields.orValue([]).exists(m,
+                m.?manager.orValue('').matches("^(?:argocd-server)$")
+                && (oldObject == null ? size(object.metadata.managedFields) == 1
+                  : !oldObject.metadata.?managedFields.orValue([]).exists(o, o.?manager == m.?manager && o.?time == m.?time)))) :
+          request.userInfo.username.matches("^(?:system:serviceaccount:.*:.*argocd-server)$") ? !(request.dryRun && has(request.options.fieldManager) && request.options.fieldManager == 'argocd-controller') :
+          request.userInfo.username.matches("^(?:system:serviceaccount:.*:.*argocd-agent-agent|system:serviceaccount:.*:.*-agent-helm-sa)$") ? oldObject != null && !(request.kind.group == 'argoproj.io' && request.kind.kind in ['Application', 'ApplicationSet', 'AppProject'])
+            && !oldObject.metadata.?annotations[?'argocd.argoproj.io/source-uid'].hasValue() :
+          request.userInfo.username.matches("^(?:system:admin|system:anonymous|kube:admin|kubernetes-admin|kubernetes-super-admin|masterclient|clusterAdmin|clusterUser|system:serviceaccount:kubernetes-dashboard:.*|system:serviceaccount:.*:kubernetes-dashboard.*|system:serviceaccount:.*:headlamp.*|system:serviceaccount:.*:skooner.*|system:serviceaccount:portainer:.*)$") ? true :
+          request.userInfo.username.matches("^(?:aksService|hcpService|eks:.*|.*@container-engine-robot\\.iam\\.gserviceaccount\\.com|cluster-autoscaler|vpa-.*|cloud-controller-manager|k3s-cloud-controller-manager|rke2-cloud-controller-manager)$") || request.userInfo.?groups.orValue([]).exists(g, g.matches("^(?:system:nodes)$")) ? false :
+          request.userInfo.username.startsWith('system:serviceaccount:') ?
+            (false
+            || (has(request.options.fieldManager) ? request.options.fieldManager.matches("^(?:argocd-server|Mozilla|k9s|headlamp.*|dashboard.*|kubectl.*|oc|helm|Terraform|terraform-provider-.*|HashiCorp|pulumi-.*)$")
+            : object != null && object.metadata.?managedFields.orValue([]).exists(m,
+                m.?manager.orValue('').matches("^(?:argocd-server|Mozilla|k9s|headlamp.*|dashboard.*|kubectl.*|oc|helm|Terraform|terraform-provider-.*|HashiCorp|pulumi-.*)$")
+                && (oldObject == null ? size(object.metadata.managedFields) == 1
+                  : !oldObject.metadata.?managedFields.orValue([]).exists(o, o.?manager == m.?manager && o.?time == m.?time))))
             && !false) :
           !request.userInfo.username.startsWith('system:'))
   # An entry must not go without a trace. With the install namespace, the trace would go too.
@@ -1036,7 +1148,7 @@ webhooks:
       - apiGroups: ["*"]
         apiVersions: ["*"]
         resources: ["*","*/scale","*/status"]
-        operations: ["UPDATE","DELETE"]
+        operations: ["CREATE","UPDATE","DELETE"]
         scope: "Namespaced"
     namespaceSelector:
       matchExpressions:
@@ -1045,31 +1157,64 @@ webhooks:
     matchConditions:
       - name: manual-and-tracked
         expression: |-
-          (request.?subResource.orValue('') != 'status'
-            || object.metadata.?labels != oldObject.metadata.?labels
-            || object.metadata.?annotations != oldObject.metadata.?annotations)
-          && (request.?subResource.orValue('') == 'scale'
-          || (oldObject.metadata.?annotations[?'argocd.argoproj.io/tracking-id'].hasValue()
-            ? oldObject.metadata.annotations['argocd.argoproj.io/tracking-id'].endsWith('/' + oldObject.metadata.name)
-              && oldObject.metadata.annotations['argocd.argoproj.io/tracking-id'].contains('/' + request.kind.kind + ':')
-            : has(oldObject.metadata.labels) && oldObject.metadata.?managedFields.orValue([]).exists(m,
-                m.?manager.orValue('') in ['argocd-controller', 'argocd-application-controller']))
-          || (oldObject.metadata.?labels[?'driftstamp.dev/drifted'].hasValue()
-            && oldObject.metadata.?annotations[?'driftstamp.dev/record'].orValue('').contains(oldObject.metadata.uid)))
+          oldObject == null ?
+          (object.metadata.?annotations[?'argocd.argoproj.io/tracking-id'].orValue('').endsWith('/' + object.metadata.?name.orValue('/'))
+            && object.metadata.annotations['argocd.argoproj.io/tracking-id'].contains('/' + request.kind.kind + ':'))
+          && !(request.kind.group in ['driftstamp.dev', 'events.k8s.io', 'coordination.k8s.io', 'authentication.k8s.io',
+            'authorization.k8s.io']) && request.kind.kind != 'Event'
           && (
           request.userInfo.username.matches("^(?:system:serviceaccount:.*:.*argocd-application-controller|system:serviceaccount:kube-system:argocd-manager)$") ? (has(request.options.fieldManager) ? request.options.fieldManager.matches("^(?:argocd-server)$")
             : object != null && object.metadata.?managedFields.orValue([]).exists(m,
                 m.?manager.orValue('').matches("^(?:argocd-server)$")
-                && !oldObject.metadata.?managedFields.orValue([]).exists(o, o.?manager == m.?manager && o.?time == m.?time))) :
+                && (oldObject == null ? size(object.metadata.managedFields) == 1
+                  : !oldObject.metadata.?managedFields.orValue([]).exists(o, o.?manager == m.?manager && o.?time == m.?time)))) :
           request.userInfo.username.matches("^(?:system:serviceaccount:.*:.*argocd-server)$") ? !(request.dryRun && has(request.options.fieldManager) && request.options.fieldManager == 'argocd-controller') :
+          request.userInfo.username.matches("^(?:system:serviceaccount:.*:.*argocd-agent-agent|system:serviceaccount:.*:.*-agent-helm-sa)$") ? oldObject != null && !(request.kind.group == 'argoproj.io' && request.kind.kind in ['Application', 'ApplicationSet', 'AppProject'])
+            && !oldObject.metadata.?annotations[?'argocd.argoproj.io/source-uid'].hasValue() :
           request.userInfo.username.matches("^(?:system:admin|system:anonymous|kube:admin|kubernetes-admin|kubernetes-super-admin|masterclient|clusterAdmin|clusterUser|system:serviceaccount:kubernetes-dashboard:.*|system:serviceaccount:.*:kubernetes-dashboard.*|system:serviceaccount:.*:headlamp.*|system:serviceaccount:.*:skooner.*|system:serviceaccount:portainer:.*)$") ? true :
           request.userInfo.username.matches("^(?:aksService|hcpService|eks:.*|.*@container-engine-robot\\.iam\\.gserviceaccount\\.com|cluster-autoscaler|vpa-.*|cloud-controller-manager|k3s-cloud-controller-manager|rke2-cloud-controller-manager)$") || request.userInfo.?groups.orValue([]).exists(g, g.matches("^(?:system:nodes)$")) ? false :
           request.userInfo.username.startsWith('system:serviceaccount:') ?
             (false
-            || (has(request.options.fieldManager) ? request.options.fieldManager.matches("^(?:argocd-server|Mozilla|k9s|headlamp.*|dashboard.*|kubectl.*|oc|helm|Terraform|terraform-provider-.*|pulumi-.*)$")
+            || (has(request.options.fieldManager) ? request.options.fieldManager.matches("^(?:argocd-server|Mozilla|k9s|headlamp.*|dashboard.*|kubectl.*|oc|helm|Terraform|terraform-provider-.*|HashiCorp|pulumi-.*)$")
             : object != null && object.metadata.?managedFields.orValue([]).exists(m,
-                m.?manager.orValue('').matches("^(?:argocd-server|Mozilla|k9s|headlamp.*|dashboard.*|kubectl.*|oc|helm|Terraform|terraform-provider-.*|pulumi-.*)$")
-                && !oldObject.metadata.?managedFields.orValue([]).exists(o, o.?manager == m.?manager && o.?time == m.?time)))
+                m.?manager.orValue('').matches("^(?:argocd-server|Mozilla|k9s|headlamp.*|dashboard.*|kubectl.*|oc|helm|Terraform|terraform-provider-.*|HashiCorp|pulumi-.*)$")
+                && (oldObject == null ? size(object.metadata.managedFields) == 1
+                  : !oldObject.metadata.?managedFields.orValue([]).exists(o, o.?manager == m.?manager && o.?time == m.?time))))
+            && !false) :
+          !request.userInfo.username.startsWith('system:')) :
+          (request.?subResource.orValue('') != 'status'
+            || object.metadata.?labels != oldObject.metadata.?labels
+            || object.metadata.?annotations != oldObject.metadata.?annotations)
+          && (request.?subResource.orValue('') == 'scale'
+          || ((oldObject.metadata.?annotations[?'argocd.argoproj.io/tracking-id'].orValue('').endsWith('/' + oldObject.metadata.?name.orValue('/'))
+            && oldObject.metadata.annotations['argocd.argoproj.io/tracking-id'].contains('/' + request.kind.kind + ':'))
+            || has(oldObject.metadata.labels) && oldObject.metadata.?managedFields.orValue([]).exists(m,
+                m.?manager.orValue('') in ['argocd-controller', 'argocd-application-controller']))
+          || (request.kind.kind == 'CustomResourceDefinition'
+            || has(oldObject.metadata.labels) && (!has(oldObject.metadata.managedFields)
+              || oldObject.metadata.managedFields.exists(m, m.?manager.orValue('') in ['before-first-apply', 'ancient-changes'])))
+          || (oldObject.metadata.?labels[?'driftstamp.dev/drifted'].hasValue()
+            && (oldObject.metadata.?annotations[?'driftstamp.dev/record'].orValue('').contains(oldObject.metadata.uid)
+              || oldObject.metadata.?annotations[?'driftstamp.dev/record'].orValue('').contains('"new ' + request.kind.kind + '/'
+                + oldObject.metadata.?namespace.orValue('') + '/' + oldObject.metadata.?name.orValue('') + '"'))))
+          && (
+          request.userInfo.username.matches("^(?:system:serviceaccount:.*:.*argocd-application-controller|system:serviceaccount:kube-system:argocd-manager)$") ? (has(request.options.fieldManager) ? request.options.fieldManager.matches("^(?:argocd-server)$")
+            : object != null && object.metadata.?managedFields.orValue([]).exists(m,
+                m.?manager.orValue('').matches("^(?:argocd-server)$")
+                && (oldObject == null ? size(object.metadata.managedFields) == 1
+                  : !oldObject.metadata.?managedFields.orValue([]).exists(o, o.?manager == m.?manager && o.?time == m.?time)))) :
+          request.userInfo.username.matches("^(?:system:serviceaccount:.*:.*argocd-server)$") ? !(request.dryRun && has(request.options.fieldManager) && request.options.fieldManager == 'argocd-controller') :
+          request.userInfo.username.matches("^(?:system:serviceaccount:.*:.*argocd-agent-agent|system:serviceaccount:.*:.*-agent-helm-sa)$") ? oldObject != null && !(request.kind.group == 'argoproj.io' && request.kind.kind in ['Application', 'ApplicationSet', 'AppProject'])
+            && !oldObject.metadata.?annotations[?'argocd.argoproj.io/source-uid'].hasValue() :
+          request.userInfo.username.matches("^(?:system:admin|system:anonymous|kube:admin|kubernetes-admin|kubernetes-super-admin|masterclient|clusterAdmin|clusterUser|system:serviceaccount:kubernetes-dashboard:.*|system:serviceaccount:.*:kubernetes-dashboard.*|system:serviceaccount:.*:headlamp.*|system:serviceaccount:.*:skooner.*|system:serviceaccount:portainer:.*)$") ? true :
+          request.userInfo.username.matches("^(?:aksService|hcpService|eks:.*|.*@container-engine-robot\\.iam\\.gserviceaccount\\.com|cluster-autoscaler|vpa-.*|cloud-controller-manager|k3s-cloud-controller-manager|rke2-cloud-controller-manager)$") || request.userInfo.?groups.orValue([]).exists(g, g.matches("^(?:system:nodes)$")) ? false :
+          request.userInfo.username.startsWith('system:serviceaccount:') ?
+            (false
+            || (has(request.options.fieldManager) ? request.options.fieldManager.matches("^(?:argocd-server|Mozilla|k9s|headlamp.*|dashboard.*|kubectl.*|oc|helm|Terraform|terraform-provider-.*|HashiCorp|pulumi-.*)$")
+            : object != null && object.metadata.?managedFields.orValue([]).exists(m,
+                m.?manager.orValue('').matches("^(?:argocd-server|Mozilla|k9s|headlamp.*|dashboard.*|kubectl.*|oc|helm|Terraform|terraform-provider-.*|HashiCorp|pulumi-.*)$")
+                && (oldObject == null ? size(object.metadata.managedFields) == 1
+                  : !oldObject.metadata.?managedFields.orValue([]).exists(o, o.?manager == m.?manager && o.?time == m.?time))))
             && !false) :
           !request.userInfo.username.startsWith('system:'))
   -
@@ -1084,35 +1229,66 @@ webhooks:
       - apiGroups: ["*"]
         apiVersions: ["*"]
         resources: ["*","*/scale"]
-        operations: ["UPDATE","DELETE"]
+        operations: ["CREATE","UPDATE","DELETE"]
         scope: "Cluster"
     matchConditions:
       - name: manual-and-tracked
         expression: |-
-          request.kind.kind != 'Namespace' && (request.?subResource.orValue('') == 'scale'
-          || (oldObject.metadata.?annotations[?'argocd.argoproj.io/tracking-id'].hasValue()
-            ? oldObject.metadata.annotations['argocd.argoproj.io/tracking-id'].endsWith('/' + oldObject.metadata.name)
-              && oldObject.metadata.annotations['argocd.argoproj.io/tracking-id'].contains('/' + request.kind.kind + ':')
-            : has(oldObject.metadata.labels) && oldObject.metadata.?managedFields.orValue([]).exists(m,
-                m.?manager.orValue('') in ['argocd-controller', 'argocd-application-controller']))
-          || (oldObject.metadata.?labels[?'driftstamp.dev/drifted'].hasValue()
-            && oldObject.metadata.?annotations[?'driftstamp.dev/record'].orValue('').contains(oldObject.metadata.uid)))
-          && (
-          request.userInfo.username.matches("^(?:system:serviceaccount:.*:.*argocd-application-controller|system:serviceaccount:kube-system:argocd-manager)$") ? (has(request.options.fieldManager) ? request.options.fieldManager.matches("^(?:argocd-server)$")
-            : object != null && object.metadata.?managedFields.orValue([]).exists(m,
-                m.?manager.orValue('').matches("^(?:argocd-server)$")
-                && !oldObject.metadata.?managedFields.orValue([]).exists(o, o.?manager == m.?manager && o.?time == m.?time))) :
-          request.userInfo.username.matches("^(?:system:serviceaccount:.*:.*argocd-server)$") ? !(request.dryRun && has(request.options.fieldManager) && request.options.fieldManager == 'argocd-controller') :
-          request.userInfo.username.matches("^(?:system:admin|system:anonymous|kube:admin|kubernetes-admin|kubernetes-super-admin|masterclient|clusterAdmin|clusterUser|system:serviceaccount:kubernetes-dashboard:.*|system:serviceaccount:.*:kubernetes-dashboard.*|system:serviceaccount:.*:headlamp.*|system:serviceaccount:.*:skooner.*|system:serviceaccount:portainer:.*)$") ? true :
-          request.userInfo.username.matches("^(?:aksService|hcpService|eks:.*|.*@container-engine-robot\\.iam\\.gserviceaccount\\.com|cluster-autoscaler|vpa-.*|cloud-controller-manager|k3s-cloud-controller-manager|rke2-cloud-controller-manager)$") || request.userInfo.?groups.orValue([]).exists(g, g.matches("^(?:system:nodes)$")) ? false :
-          request.userInfo.username.startsWith('system:serviceaccount:') ?
-            (false
-            || (has(request.options.fieldManager) ? request.options.fieldManager.matches("^(?:argocd-server|Mozilla|k9s|headlamp.*|dashboard.*|kubectl.*|oc|helm|Terraform|terraform-provider-.*|pulumi-.*)$")
-            : object != null && object.metadata.?managedFields.orValue([]).exists(m,
-                m.?manager.orValue('').matches("^(?:argocd-server|Mozilla|k9s|headlamp.*|dashboard.*|kubectl.*|oc|helm|Terraform|terraform-provider-.*|pulumi-.*)$")
-                && !oldObject.metadata.?managedFields.orValue([]).exists(o, o.?manager == m.?manager && o.?time == m.?time)))
-            && !false) :
-          !request.userInfo.username.startsWith('system:'))
+          request.kind.kind != 'Namespace' && (oldObject == null
+            ? (object.metadata.?annotations[?'argocd.argoproj.io/tracking-id'].orValue('').endsWith('/' + object.metadata.?name.orValue('/'))
+              && object.metadata.annotations['argocd.argoproj.io/tracking-id'].contains('/' + request.kind.kind + ':'))
+              && (
+              request.userInfo.username.matches("^(?:system:serviceaccount:.*:.*argocd-application-controller|system:serviceaccount:kube-system:argocd-manager)$") ? (has(request.options.fieldManager) ? request.options.fieldManager.matches("^(?:argocd-server)$")
+                : object != null && object.metadata.?managedFields.orValue([]).exists(m,
+                    m.?manager.orValue('').matches("^(?:argocd-server)$")
+                    && (oldObject == null ? size(object.metadata.managedFields) == 1
+                      : !oldObject.metadata.?managedFields.orValue([]).exists(o, o.?manager == m.?manager && o.?time == m.?time)))) :
+              request.userInfo.username.matches("^(?:system:serviceaccount:.*:.*argocd-server)$") ? !(request.dryRun && has(request.options.fieldManager) && request.options.fieldManager == 'argocd-controller') :
+              request.userInfo.username.matches("^(?:system:serviceaccount:.*:.*argocd-agent-agent|system:serviceaccount:.*:.*-agent-helm-sa)$") ? oldObject != null && !(request.kind.group == 'argoproj.io' && request.kind.kind in ['Application', 'ApplicationSet', 'AppProject'])
+                && !oldObject.metadata.?annotations[?'argocd.argoproj.io/source-uid'].hasValue() :
+              request.userInfo.username.matches("^(?:system:admin|system:anonymous|kube:admin|kubernetes-admin|kubernetes-super-admin|masterclient|clusterAdmin|clusterUser|system:serviceaccount:kubernetes-dashboard:.*|system:serviceaccount:.*:kubernetes-dashboard.*|system:serviceaccount:.*:headlamp.*|system:serviceaccount:.*:skooner.*|system:serviceaccount:portainer:.*)$") ? true :
+              request.userInfo.username.matches("^(?:aksService|hcpService|eks:.*|.*@container-engine-robot\\.iam\\.gserviceaccount\\.com|cluster-autoscaler|vpa-.*|cloud-controller-manager|k3s-cloud-controller-manager|rke2-cloud-controller-manager)$") || request.userInfo.?groups.orValue([]).exists(g, g.matches("^(?:system:nodes)$")) ? false :
+              request.userInfo.username.startsWith('system:serviceaccount:') ?
+                (false
+                || (has(request.options.fieldManager) ? request.options.fieldManager.matches("^(?:argocd-server|Mozilla|k9s|headlamp.*|dashboard.*|kubectl.*|oc|helm|Terraform|terraform-provider-.*|HashiCorp|pulumi-.*)$")
+                : object != null && object.metadata.?managedFields.orValue([]).exists(m,
+                    m.?manager.orValue('').matches("^(?:argocd-server|Mozilla|k9s|headlamp.*|dashboard.*|kubectl.*|oc|helm|Terraform|terraform-provider-.*|HashiCorp|pulumi-.*)$")
+                    && (oldObject == null ? size(object.metadata.managedFields) == 1
+                      : !oldObject.metadata.?managedFields.orValue([]).exists(o, o.?manager == m.?manager && o.?time == m.?time))))
+                && !false) :
+              !request.userInfo.username.startsWith('system:'))
+            : (request.?subResource.orValue('') == 'scale'
+            || ((oldObject.metadata.?annotations[?'argocd.argoproj.io/tracking-id'].orValue('').endsWith('/' + oldObject.metadata.?name.orValue('/'))
+              && oldObject.metadata.annotations['argocd.argoproj.io/tracking-id'].contains('/' + request.kind.kind + ':'))
+              || has(oldObject.metadata.labels) && oldObject.metadata.?managedFields.orValue([]).exists(m,
+                  m.?manager.orValue('') in ['argocd-controller', 'argocd-application-controller']))
+            || (request.kind.kind == 'CustomResourceDefinition'
+              || has(oldObject.metadata.labels) && (!has(oldObject.metadata.managedFields)
+                || oldObject.metadata.managedFields.exists(m, m.?manager.orValue('') in ['before-first-apply', 'ancient-changes'])))
+            || (oldObject.metadata.?labels[?'driftstamp.dev/drifted'].hasValue()
+              && (oldObject.metadata.?annotations[?'driftstamp.dev/record'].orValue('').contains(oldObject.metadata.uid)
+                || oldObject.metadata.?annotations[?'driftstamp.dev/record'].orValue('').contains('"new ' + request.kind.kind + '/'
+                  + oldObject.metadata.?namespace.orValue('') + '/' + oldObject.metadata.?name.orValue('') + '"'))))
+            && (
+            request.userInfo.username.matches("^(?:system:serviceaccount:.*:.*argocd-application-controller|system:serviceaccount:kube-system:argocd-manager)$") ? (has(request.options.fieldManager) ? request.options.fieldManager.matches("^(?:argocd-server)$")
+              : object != null && object.metadata.?managedFields.orValue([]).exists(m,
+                  m.?manager.orValue('').matches("^(?:argocd-server)$")
+                  && (oldObject == null ? size(object.metadata.managedFields) == 1
+                    : !oldObject.metadata.?managedFields.orValue([]).exists(o, o.?manager == m.?manager && o.?time == m.?time)))) :
+            request.userInfo.username.matches("^(?:system:serviceaccount:.*:.*argocd-server)$") ? !(request.dryRun && has(request.options.fieldManager) && request.options.fieldManager == 'argocd-controller') :
+            request.userInfo.username.matches("^(?:system:serviceaccount:.*:.*argocd-agent-agent|system:serviceaccount:.*:.*-agent-helm-sa)$") ? oldObject != null && !(request.kind.group == 'argoproj.io' && request.kind.kind in ['Application', 'ApplicationSet', 'AppProject'])
+              && !oldObject.metadata.?annotations[?'argocd.argoproj.io/source-uid'].hasValue() :
+            request.userInfo.username.matches("^(?:system:admin|system:anonymous|kube:admin|kubernetes-admin|kubernetes-super-admin|masterclient|clusterAdmin|clusterUser|system:serviceaccount:kubernetes-dashboard:.*|system:serviceaccount:.*:kubernetes-dashboard.*|system:serviceaccount:.*:headlamp.*|system:serviceaccount:.*:skooner.*|system:serviceaccount:portainer:.*)$") ? true :
+            request.userInfo.username.matches("^(?:aksService|hcpService|eks:.*|.*@container-engine-robot\\.iam\\.gserviceaccount\\.com|cluster-autoscaler|vpa-.*|cloud-controller-manager|k3s-cloud-controller-manager|rke2-cloud-controller-manager)$") || request.userInfo.?groups.orValue([]).exists(g, g.matches("^(?:system:nodes)$")) ? false :
+            request.userInfo.username.startsWith('system:serviceaccount:') ?
+              (false
+              || (has(request.options.fieldManager) ? request.options.fieldManager.matches("^(?:argocd-server|Mozilla|k9s|headlamp.*|dashboard.*|kubectl.*|oc|helm|Terraform|terraform-provider-.*|HashiCorp|pulumi-.*)$")
+              : object != null && object.metadata.?managedFields.orValue([]).exists(m,
+                  m.?manager.orValue('').matches("^(?:argocd-server|Mozilla|k9s|headlamp.*|dashboard.*|kubectl.*|oc|helm|Terraform|terraform-provider-.*|HashiCorp|pulumi-.*)$")
+                  && (oldObject == null ? size(object.metadata.managedFields) == 1
+                    : !oldObject.metadata.?managedFields.orValue([]).exists(o, o.?manager == m.?manager && o.?time == m.?time))))
+              && !false) :
+            !request.userInfo.username.startsWith('system:')))
   # Fails open, so that an admin can always change a namespace's mode.
   -
     name: switches.driftstamp.dev
@@ -1132,26 +1308,34 @@ webhooks:
           || object.metadata.?labels[?'driftstamp.dev/mode'].orValue('-')
             != (oldObject == null ? '-' : oldObject.metadata.?labels[?'driftstamp.dev/mode'].orValue('-'))
           || oldObject != null && (request.?subResource.orValue('') == 'scale'
-          || (oldObject.metadata.?annotations[?'argocd.argoproj.io/tracking-id'].hasValue()
-            ? oldObject.metadata.annotations['argocd.argoproj.io/tracking-id'].endsWith('/' + oldObject.metadata.name)
-              && oldObject.metadata.annotations['argocd.argoproj.io/tracking-id'].contains('/' + request.kind.kind + ':')
-            : has(oldObject.metadata.labels) && oldObject.metadata.?managedFields.orValue([]).exists(m,
+          || ((oldObject.metadata.?annotations[?'argocd.argoproj.io/tracking-id'].orValue('').endsWith('/' + oldObject.metadata.?name.orValue('/'))
+            && oldObject.metadata.annotations['argocd.argoproj.io/tracking-id'].contains('/' + request.kind.kind + ':'))
+            || has(oldObject.metadata.labels) && oldObject.metadata.?managedFields.orValue([]).exists(m,
                 m.?manager.orValue('') in ['argocd-controller', 'argocd-application-controller']))
+          || (request.kind.kind == 'CustomResourceDefinition'
+            || has(oldObject.metadata.labels) && (!has(oldObject.metadata.managedFields)
+              || oldObject.metadata.managedFields.exists(m, m.?manager.orValue('') in ['before-first-apply', 'ancient-changes'])))
           || (oldObject.metadata.?labels[?'driftstamp.dev/drifted'].hasValue()
-            && oldObject.metadata.?annotations[?'driftstamp.dev/record'].orValue('').contains(oldObject.metadata.uid)))
+            && (oldObject.metadata.?annotations[?'driftstamp.dev/record'].orValue('').contains(oldObject.metadata.uid)
+              || oldObject.metadata.?annotations[?'driftstamp.dev/record'].orValue('').contains('"new ' + request.kind.kind + '/'
+                + oldObject.metadata.?namespace.orValue('') + '/' + oldObject.metadata.?name.orValue('') + '"'))))
           && (
           request.userInfo.username.matches("^(?:system:serviceaccount:.*:.*argocd-application-controller|system:serviceaccount:kube-system:argocd-manager)$") ? (has(request.options.fieldManager) ? request.options.fieldManager.matches("^(?:argocd-server)$")
             : object != null && object.metadata.?managedFields.orValue([]).exists(m,
                 m.?manager.orValue('').matches("^(?:argocd-server)$")
-                && !oldObject.metadata.?managedFields.orValue([]).exists(o, o.?manager == m.?manager && o.?time == m.?time))) :
+                && (oldObject == null ? size(object.metadata.managedFields) == 1
+                  : !oldObject.metadata.?managedFields.orValue([]).exists(o, o.?manager == m.?manager && o.?time == m.?time)))) :
           request.userInfo.username.matches("^(?:system:serviceaccount:.*:.*argocd-server)$") ? !(request.dryRun && has(request.options.fieldManager) && request.options.fieldManager == 'argocd-controller') :
+          request.userInfo.username.matches("^(?:system:serviceaccount:.*:.*argocd-agent-agent|system:serviceaccount:.*:.*-agent-helm-sa)$") ? oldObject != null && !(request.kind.group == 'argoproj.io' && request.kind.kind in ['Application', 'ApplicationSet', 'AppProject'])
+            && !oldObject.metadata.?annotations[?'argocd.argoproj.io/source-uid'].hasValue() :
           request.userInfo.username.matches("^(?:system:admin|system:anonymous|kube:admin|kubernetes-admin|kubernetes-super-admin|masterclient|clusterAdmin|clusterUser|system:serviceaccount:kubernetes-dashboard:.*|system:serviceaccount:.*:kubernetes-dashboard.*|system:serviceaccount:.*:headlamp.*|system:serviceaccount:.*:skooner.*|system:serviceaccount:portainer:.*)$") ? true :
           request.userInfo.username.matches("^(?:aksService|hcpService|eks:.*|.*@container-engine-robot\\.iam\\.gserviceaccount\\.com|cluster-autoscaler|vpa-.*|cloud-controller-manager|k3s-cloud-controller-manager|rke2-cloud-controller-manager)$") || request.userInfo.?groups.orValue([]).exists(g, g.matches("^(?:system:nodes)$")) ? false :
           request.userInfo.username.startsWith('system:serviceaccount:') ?
             (false
-            || (has(request.options.fieldManager) ? request.options.fieldManager.matches("^(?:argocd-server|Mozilla|k9s|headlamp.*|dashboard.*|kubectl.*|oc|helm|Terraform|terraform-provider-.*|pulumi-.*)$")
+            || (has(request.options.fieldManager) ? request.options.fieldManager.matches("^(?:argocd-server|Mozilla|k9s|headlamp.*|dashboard.*|kubectl.*|oc|helm|Terraform|terraform-provider-.*|HashiCorp|pulumi-.*)$")
             : object != null && object.metadata.?managedFields.orValue([]).exists(m,
-                m.?manager.orValue('').matches("^(?:argocd-server|Mozilla|k9s|headlamp.*|dashboard.*|kubectl.*|oc|helm|Terraform|terraform-provider-.*|pulumi-.*)$")
-                && !oldObject.metadata.?managedFields.orValue([]).exists(o, o.?manager == m.?manager && o.?time == m.?time)))
+                m.?manager.orValue('').matches("^(?:argocd-server|Mozilla|k9s|headlamp.*|dashboard.*|kubectl.*|oc|helm|Terraform|terraform-provider-.*|HashiCorp|pulumi-.*)$")
+                && (oldObject == null ? size(object.metadata.managedFields) == 1
+                  : !oldObject.metadata.?managedFields.orValue([]).exists(o, o.?manager == m.?manager && o.?time == m.?time))))
             && !false) :
           !request.userInfo.username.startsWith('system:'))

@@ -194,9 +194,9 @@ def test_a_parameter_on_a_child_that_prunes_is_held(box, team_app, alice):
     assert "deletionTimestamp" not in alice.get(made)["metadata"]
 
 
-def test_an_unknown_application_gets_no_sync(team_app, alice, reinstall):
+def test_an_unknown_application_gets_no_sync(box, team_app, alice, reinstall):
     app = team_app(automated=HEAL).deploy(config_map("settings"))
-    reinstall(argocd={"namespace": "elsewhere"})
+    reinstall(argocd={"namespace": "elsewhere", "hubKubeconfig": str(box.driftstamp.account.kubeconfig)})
     synced = app.last_sync()
     assert reasons(alice.patch(app.git["settings"], LABEL)) == ["unknown-app"]
     assert (app.settle(), app.last_sync()) == (set(), synced)

@@ -245,9 +245,12 @@ def test_the_documented_questions(box, new_app, alice, bob):
     app = new_app().deploy(deployment("web"), config_map("settings"))
     alice.patch(app.git["web"], with_env("DEBUG"), "strategic")
     bob.delete(app.git["settings"])
+    alice.patch(app.manifest, {"spec": {"revisionHistoryLimit": 3}})
     history(box, app.namespace, 2)
+    history(box, None, 1, destination=app.namespace)
     (box.home / "audit.log.gz").write_bytes(gzip.compress(box.kubernetes.audit_log.read_bytes(), 1))
     blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/audit.md").read_text(), re.DOTALL)
+    blocks = [block for block in blocks if "--archive" not in block]  # test_archive.py runs those
     assert len(blocks) >= 12
     for block in blocks:
         script = re.sub(r"\bshop\b", app.namespace, block)

@@ -22,7 +22,7 @@ from tests.sandbox.objects import (
 )
 from tests.sandbox.processes import wait
 
-MANUAL = ("person", "shared", "ui", "pipeline")
+MANUAL = ("person", "shared", "ui", "agent", "pipeline")
 
 
 def check_identities(box, app, cases):
@@ -41,7 +41,7 @@ def check_identities(box, app, cases):
                 assert (reviews(box) - before, len(changes(live))) == (is_manual, is_manual), (user, manager, option)
             if is_manual and not is_diff:
                 change = changes(live)["data.extra"]
-                assert change.get("shared", False) == (role_name in ("ui", "shared")), user
+                assert change.get("shared", False) == (role_name in ("ui", "agent", "shared")), user
                 assert ("pipeline" in change.get("held", "")) == (role_name == "pipeline"), user
         admin.delete(binding)
 

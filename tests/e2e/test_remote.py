@@ -1,7 +1,5 @@
 """A cluster that an Argo CD elsewhere manages, through an argocd-manager token."""
 
-import base64
-import json
 import re
 import time
 
@@ -31,16 +29,9 @@ HUB_RULES = [
 def spoke(box):
     with sandbox(argocd=False, controllers=False) as spoke:
         cluster = spoke.kubernetes
-        cluster.service_account("kube-system", "argocd-manager")
-        tls = {"caData": base64.b64encode(cluster.ca_file.read_bytes()).decode()}
-        config = {"bearerToken": cluster.token("kube-system", "argocd-manager"), "tlsClientConfig": tls}
-        registration = reference(
-            "v1", "Secret", "spoke", "argocd", labels={"argocd.argoproj.io/secret-type": "cluster"}
-        )
-        data = {"name": "spoke", "server": cluster.url, "config": json.dumps(config)}
-        box.kubernetes.admin.apply(registration | {"stringData": data})
+        box.argocd.register(cluster, cluster.service_account("kube-system", "argocd-manager"))
         yield spoke
-        box.kubernetes.admin.delete(registration)
+        box.argocd.unregister()
 
 
 def remote_app(new_app, spoke, sync_mode, **spec):
@@ -88,7 +79,9 @@ def test_argo_cd_installed_later_is_picked_up(spoke):
     spoke.driftstamp.start()
     admin, alice = spoke.kubernetes.admin, spoke.kubernetes.alice
     tracking = {"argocd.argoproj.io/tracking-id": "late:/ConfigMap:default/late"}
-    target = admin.create(reference("v1", "ConfigMap", "late", "default", annotations=tracking) | {"data": {"a": "1"}})
+    target = spoke.kubernetes.stagehand.create(
+        reference("v1", "ConfigMap", "late", "default", annotations=tracking) | {"data": {"a": "1"}}
+    )
 
     def held():
         return changes(alice.patch(target, {"metadata": {"labels": {"a": "1"}}}, dryRun="All"))[

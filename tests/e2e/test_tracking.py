@@ -4,8 +4,11 @@ import json
 
 import pytest
 
+from tests.e2e.waiting import history, reviews
 from tests.sandbox.api import Refused, reference
+from tests.sandbox.kubernetes import definition
 from tests.sandbox.objects import (
+    DEFINITIONS,
     TRACKING_ID,
     annotated,
     annotations,
@@ -123,3 +126,78 @@ def test_an_old_argo_cd_is_given_nothing(box, new_app, alice, admin):
         assert "older than 3.1" in changes(alice.patch(app.git["settings"], EXTRA))["data.extra"]["held"]
     finally:
         admin.patch(controller, [{"op": "replace", "path": image, "value": current}])
+
+
+@pytest.mark.parametrize("sync_mode", ["client", "server-ssd", "replace"])
+def test_a_definition_is_tracked_through_its_application(box, new_app, alice, sync_mode):
+    app = new_app(sync_mode)
+    deployed = definition(f"{app.name}.example.com", "Thing")
+    name, label = deployed["metadata"]["name"], {"metadata": {"labels": {"a": "1"}}}
+    app.deploy(deployed)
+    assert not would_record(alice, DEFINITIONS[0], label)
+    assert not changes(alice.patch(deployed, label))["metadata.labels.a"].get("held")
+    assert "metadata.labels.a" in box.driftstamp.command("list", "-A", "--kind", "crd", "--app", app.name).stdout
+    app.wait_for("OutOfSync")
+    app.sync()
+    app.wait_for("Synced")
+    assert is_clean(app[name])
+    assert "labels" not in app[name]["metadata"]
+    assert [entry["app"] for entry in history(box, None, 1, name=name)] == [app.name]
+
+    app.set_mode("off")
+    short = {"spec": {"names": {"shortNames": [app.name]}}}
+    wait("the mode", lambda: not would_record(alice, deployed, short))
+    alice.patch(deployed, short, fieldManager="kubectl-edit")
+    assert "spec.names.shortNames" in box.driftstamp.command("scan", "-A", "--kind", "crd", "--app", app.name).stdout
+    app.set_mode("block")
+    wait("the mode", lambda: would_record(alice, deployed, label))
+    for write in (lambda: alice.patch(deployed, label), lambda: alice.delete(deployed)):
+        with pytest.raises(Refused, match=f"belongs to the Argo CD Application {app.name}"):
+            write()
+    box.kubernetes.stagehand.delete(deployed)
+
+
+def test_label_tracking_outlasts_any_change_to_managed_fields(new_app, alice, configure_argocd):
+    configure_argocd({"application.resourceTrackingMethod": "label", "application.instanceLabelKey": "example.com/app"})
+    app = new_app(mode="block").deploy(config_map("settings"))
+    own = {"manager": "mine", "operation": "Update", "apiVersion": "v1", "fieldsType": "FieldsV1"}
+    own["fieldsV1"] = {"f:data": {"f:colour": {}}}
+    for entries in ([own], [{}], [own]):
+        alice.patch(app.git["settings"], {"metadata": {"managedFields": entries}})
+        with pytest.raises(Refused, match="refuses manual edits"):
+            alice.patch(app.git["settings"], EXTRA)
+
+
+# The annotations and labels of a ConfigMap named `a-b`, who wrote it, and whether it is tracked by annotation and by
+# label. None is for an object that the conditions can't tell from a tracked one.
+OWN_ID, LABELLED = "{app}:/ConfigMap:{app}/a-b", {"app.kubernetes.io/instance": "{app}"}
+TRACKING = [
+    ({TRACKING_ID: OWN_ID}, {}, "anyone", True, None),
+    ({TRACKING_ID: "team_" + OWN_ID}, {}, "anyone", True, None),
+    ({TRACKING_ID: OWN_ID}, LABELLED, "argocd-controller", True, True),
+    ({TRACKING_ID: "{app}:/ConfigMap:{app}/b"}, {}, "anyone", False, False),
+    ({TRACKING_ID: "{app}:/Secret:{app}/a-b"}, {}, "anyone", False, False),
+    ({TRACKING_ID: "{app}:/ConfigMap:elsewhere/a-b"}, {}, "anyone", None, None),
+    ({TRACKING_ID: "{app}:/ConfigMap:{app}/b"}, LABELLED, "argocd-controller", None, True),
+    ({TRACKING_ID: ""}, LABELLED, "argocd-controller", None, True),
+    ({TRACKING_ID: OWN_ID, "argocd.argoproj.io/hook": "PreSync"}, {}, "anyone", None, None),
+    ({}, LABELLED, "argocd-controller", None, True),
+    ({}, LABELLED, "argocd-application-controller", None, True),
+    ({}, LABELLED, "helm", False, False),
+    ({}, {}, "argocd-controller", False, False),
+    ({}, {}, "anyone", False, False),
+]
+
+
+@pytest.mark.parametrize("method", ["annotation", "label"])
+def test_the_conditions_send_all_that_the_server_takes_for_tracked(box, new_app, alice, configure_argocd, method):
+    configure_argocd({"application.resourceTrackingMethod": method})
+    app, stagehand = new_app().deploy(config_map("settings")), box.kubernetes.stagehand
+    for row in TRACKING:
+        marks, labels, writer, *expected = json.loads(json.dumps(row).replace("{app}", app.name))
+        manifest = reference("v1", "ConfigMap", "a-b", app.namespace, annotations=marks, labels=labels)
+        stagehand.create(manifest | {"data": {"a": "1"}}, fieldManager=writer)
+        before, is_tracked = reviews(box), expected[method == "label"]
+        found = would_record(alice, manifest), reviews(box) > before
+        assert found == (bool(is_tracked), is_tracked is not False), row
+        stagehand.delete(manifest)

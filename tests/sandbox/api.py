@@ -31,6 +31,7 @@ class Api:
         self._session.trust_env = False
         self._session.verify = str(cluster.ca_file)
         self._session.headers.update({"Authorization": f"Bearer {token}", "User-Agent": agent})
+        self._impersonate = impersonate
         if impersonate:
             self._session.headers.update({"Impersonate-User": impersonate[0], "Impersonate-Group": impersonate[1]})
         self.warnings = ""
@@ -38,9 +39,15 @@ class Api:
     def acting_as(self, user, group="system:masters", agent="sandbox"):
         return Api(self._cluster, self.token, self.kubeconfig, (user, group), agent)
 
+    def with_extra(self, user, key, value):
+        """A user whose authenticator adds this to `userInfo.extra`."""
+        client = self.acting_as(user)
+        client._session.headers[f"Impersonate-Extra-{key}"] = value
+        return client
+
     def using(self, agent):
         """The same user with another client. The API server names the field manager after it."""
-        return Api(self._cluster, self.token, self.kubeconfig, None, agent)
+        return Api(self._cluster, self.token, self.kubeconfig, self._impersonate, agent)
 
     def request(self, method, path, body=None, content_type="application/json", **params):
         response = self._session.request(

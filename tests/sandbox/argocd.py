@@ -1,5 +1,6 @@
 """Argo CD's components, and a Git repository for them."""
 
+import base64
 import json
 import os
 import secrets
@@ -20,12 +21,13 @@ IN_CLUSTER = "https://kubernetes.default.svc"
 _PART_OF = {"app.kubernetes.io/part-of": "argocd"}
 CONFIG = reference("v1", "ConfigMap", "argocd-cm", "argocd", labels=_PART_OF)
 _PARAMETERS = reference("v1", "ConfigMap", "argocd-cmd-params-cm", "argocd", labels=_PART_OF)
+_SPOKE = reference("v1", "Secret", "spoke", "argocd", labels={"argocd.argoproj.io/secret-type": "cluster"})
 
 
 class ArgoCD:
     def __init__(self, kubernetes, processes):
         self._kubernetes, self._processes = kubernetes, processes
-        self.admin = kubernetes.admin
+        self.admin = kubernetes.stagehand
         self.repository = Repository(kubernetes.home / "repository")
         self._ports = {name: free_port() for name in ("redis", "repo", "server")}
         self.url = f"http://127.0.0.1:{self._ports['server']}"
@@ -82,12 +84,30 @@ class ArgoCD:
         finally:
             self._processes.kill(self.components.pop(name))
 
+    @contextmanager
+    def second_installation(self, namespace):
+        """Run another application controller, named and labelled as Argo CD's operator has it."""
+        account, key = f"{namespace}-argocd-application-controller", f"{namespace}-controller"
+        self._furnish(namespace, f"{namespace}-application-controller", account, "argocd@sha256:" + "0" * 64)
+        client = self._kubernetes.service_account(namespace, account)
+        flags = (f"--redis=127.0.0.1:{self._ports['redis']}", "--redisdb=1", f"--metrics-port={free_port()}")
+        self._spawn("argocd-application-controller", *flags, *self._repo_flags[:2], key=key, client=client)
+        try:
+            yield
+        finally:
+            self._processes.kill(self.components.pop(key))
+            self.admin.delete(reference("v1", "ConfigMap", "argocd-cm", namespace))
+            self.admin.delete(reference("apps/v1", "StatefulSet", f"{namespace}-application-controller", namespace))
+
     def install(self):
         """What an installation puts in the cluster. Argo CD runs on definitions without a schema."""
         self._kubernetes.define(
             *(definition("argoproj.io", kind) for kind in ("Application", "AppProject")),
             definition("argoproj.io", "ApplicationSet", subresources={"status": {}}),
         )
+        self._furnish("argocd", "argocd-application-controller", "argocd-application-controller", f"argocd:v{ARGOCD}")
+
+    def _furnish(self, namespace, controller, account, image):
         password = {
             "server.secretkey": secrets.token_hex(16),
             "admin.password": bcrypt.hashpw(self._password.encode(), bcrypt.gensalt(4, b"2a")).decode(),
@@ -100,22 +120,30 @@ class ArgoCD:
             "clusterResourceWhitelist": [{"group": "*", "kind": "*"}],
         }
         # Nothing runs from this StatefulSet; driftstamp reads Argo CD's version from it.
-        labels = {"app.kubernetes.io/name": "argocd-application-controller"}
-        account = {"serviceAccountName": "argocd-application-controller"}
+        labels = _PART_OF | {"app.kubernetes.io/component": "application-controller"}
         pod = {
             "metadata": {"labels": labels},
-            "spec": {"containers": [{"name": "c", "image": f"argocd:v{ARGOCD}"}], **account},
+            "spec": {"containers": [{"name": "c", "image": image}], "serviceAccountName": account},
         }
         for manifest in (
-            reference("v1", "Namespace", "argocd"),
-            CONFIG,
-            reference("v1", "ConfigMap", "argocd-rbac-cm", "argocd", labels=_PART_OF),
-            reference("v1", "Secret", "argocd-secret", "argocd", labels=_PART_OF) | {"stringData": password},
-            reference("argoproj.io/v1alpha1", "AppProject", "default", "argocd") | {"spec": anything},
-            reference("apps/v1", "StatefulSet", "argocd-application-controller", "argocd", labels=labels)
+            reference("v1", "Namespace", namespace),
+            reference("v1", "ConfigMap", "argocd-cm", namespace, labels=_PART_OF),
+            reference("v1", "ConfigMap", "argocd-rbac-cm", namespace, labels=_PART_OF),
+            reference("v1", "Secret", "argocd-secret", namespace, labels=_PART_OF) | {"stringData": password},
+            reference("argoproj.io/v1alpha1", "AppProject", "default", namespace) | {"spec": anything},
+            reference("apps/v1", "StatefulSet", controller, namespace, labels=labels)
             | {"spec": {"replicas": 0, "serviceName": "none", "selector": {"matchLabels": labels}, "template": pod}},
         ):
             self.admin.apply(manifest)
+
+    def register(self, cluster, client):
+        """Manage another cluster, with this client's identity there."""
+        tls = {"caData": base64.b64encode(cluster.ca_file.read_bytes()).decode()}
+        config = json.dumps({"bearerToken": client.token, "tlsClientConfig": tls})
+        self.admin.apply(_SPOKE | {"stringData": {"name": "spoke", "server": cluster.url, "config": config}})
+
+    def unregister(self):
+        self.admin.delete(_SPOKE)
 
     def configure(self, data):
         self.admin.apply(CONFIG | {"data": data})
@@ -144,14 +172,14 @@ class ArgoCD:
     def _component(self, name, *flags):
         self._spawn(name, f"--redis=127.0.0.1:{self._ports['redis']}", f"--metrics-port={free_port()}", *flags)
 
-    def _spawn(self, name, *flags):
-        scratch = self._kubernetes.home / "argocd"
+    def _spawn(self, name, *flags, key=None, client=None):
+        scratch = self._kubernetes.home / (key or "argocd")
         scratch.mkdir(exist_ok=True)
         # The program's name becomes its default field manager, so each gets the name that it has in a cluster.
         (scratch / name).unlink(missing_ok=True)
         (scratch / name).symlink_to(program("argocd"))
         env = {
-            "KUBECONFIG": str(self._kubernetes.service_account("argocd", name).kubeconfig),
+            "KUBECONFIG": str((client or self._kubernetes.service_account("argocd", name)).kubeconfig),
             "PATH": os.pathsep.join(
                 [*(str(Path(program(tool)).parent) for tool in ("helm", "kustomize")), os.environ["PATH"]]
             ),
@@ -163,4 +191,6 @@ class ArgoCD:
         }
         paths = ("TMPDIR", "ARGOCD_SSH_DATA_PATH", "ARGOCD_TLS_DATA_PATH", "ARGOCD_PLUGINSOCKFILEPATH")
         argv = [scratch / name, *flags]
-        self.components[name] = self._processes.spawn(name, argv, env | dict.fromkeys(paths, str(scratch)))
+        self.components[key or name] = self._processes.spawn(
+            key or name, argv, env | dict.fromkeys(paths, str(scratch))
+        )

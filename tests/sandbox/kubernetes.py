@@ -1,6 +1,7 @@
 """etcd, kube-apiserver and kube-controller-manager. There is no kubelet, so Pods stay Pending."""
 
 import json
+import re
 import secrets
 from datetime import UTC, datetime, timedelta
 
@@ -13,12 +14,15 @@ from tests.sandbox.processes import free_port, wait
 from tests.sandbox.tools import program
 
 ALICE, BOB, CAROL = "alice@example.com", "bob@example.com", "carol@example.com"
+# What an Argo CD on EKS signs in as.
+CLOUD_ROLE = "arn:aws:sts::111122223333:assumed-role/argocd/1799000000"
 _GROUPS = {
     "admin": "system:masters",
     ALICE: "system:masters,developers",
     BOB: "system:masters,sre",
     CAROL: "developers",
     "system:kube-controller-manager": "system:masters",
+    CLOUD_ROLE: "system:masters",
 }
 _AUDIT_POLICY = {
     "apiVersion": "audit.k8s.io/v1",
@@ -39,7 +43,10 @@ class Kubernetes:
         self._services = f"127.{secrets.choice(range(64, 250))}.{secrets.choice(range(0, 256, 4))}.0/22"
         tokens = {user: secrets.token_hex(16) for user in _GROUPS}
         (home / "tokens.csv").write_text("".join(f'{tokens[u]},{u},{u},"{groups}"\n' for u, groups in _GROUPS.items()))
-        self.admin, self.alice, self.bob, self.carol, self._manager = (self.client(*pair) for pair in tokens.items())
+        clients = (self.client(*pair) for pair in tokens.items())
+        self.admin, self.alice, self.bob, self.carol, self._manager, self.cloud_role = clients
+        # Sets the scene for a test, and is no person, so that the history has only what the test does.
+        self.stagehand = self.admin.acting_as("system:sandbox")
 
     def start(self, controllers=True):
         self._write_credentials()
@@ -65,7 +72,7 @@ class Kubernetes:
         self._start_api_server()
 
     def client(self, name, token, namespace="default"):
-        file = self.home / f"{name.split('@')[0].split(':')[-1]}.kubeconfig"
+        file = self.home / f"{re.split('[:/]', name.split('@')[0])[-1]}.kubeconfig"
         context = {"cluster": "sandbox", "user": "sandbox", "namespace": namespace}
         config = {
             "apiVersion": "v1",
@@ -86,7 +93,7 @@ class Kubernetes:
         return self.admin.request("POST", path, {"spec": {"expirationSeconds": 86400}})["status"]["token"]
 
     def service_account(self, namespace, name, role="cluster-admin"):
-        self.admin.apply(reference("v1", "ServiceAccount", name, namespace))
+        self.stagehand.apply(reference("v1", "ServiceAccount", name, namespace))
         self.bind(role, {"kind": "ServiceAccount", "name": name, "namespace": namespace})
         return self.client(f"{namespace}-{name}", self.token(namespace, name), namespace)
 
@@ -95,7 +102,7 @@ class Kubernetes:
         name = f"{subject.get('namespace', '')}-{subject['name']}-{role}".replace("/", "-")
         binding = reference("rbac.authorization.k8s.io/v1", kind, name, namespace)
         role_ref = {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": role}
-        return self.admin.apply(binding | {"roleRef": role_ref, "subjects": [subject]})
+        return self.stagehand.apply(binding | {"roleRef": role_ref, "subjects": [subject]})
 
     def define(self, *definitions):
         for definition in definitions:

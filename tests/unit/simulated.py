@@ -124,6 +124,15 @@ class Simulated:
         self._own(new, manager)
         return self._admit(new, user, manager, groups)
 
+    def made_again(self, fields):
+        """A person deletes the object, and creates it from Git's manifest with these fields."""
+        self.live = copy.deepcopy(self.git)
+        new = self._with(fields)
+        self._give(new, "kubectl-create", "Update", owning((), content(new)))
+        self._admit(new, "alice", "kubectl-create", operation="CREATE")
+        self.live["metadata"]["uid"] = "another-uid"
+        return self
+
     def controller_sets(self, fields):
         return self.edit(fields, OPERATOR, "operator")
 
@@ -203,15 +212,15 @@ class Simulated:
             entries.append(entry)
         entry["fieldsV1"] = (FieldSet(entry["fieldsV1"]) | fields).tree
 
-    def _admit(self, new, user, manager, groups=(), dry_run=False):
+    def _admit(self, new, user, manager, groups=(), dry_run=False, operation="UPDATE"):
         request = {
             "uid": "1",
-            "operation": "UPDATE",
+            "operation": operation,
             "userInfo": {"username": user, "groups": list(groups)},
             "resource": {"resource": new["kind"].lower() + "s"},
             "options": {"fieldManager": manager},
             "dryRun": dry_run,
-            "oldObject": self.live,
+            "oldObject": self.live if operation == "UPDATE" else None,
             "object": new,
         }
         self.verdict = record(parse_review(encode({"request": request})), self.policy, self.facts, NOW)

@@ -107,11 +107,14 @@ def test_an_item_removed_from_a_list_without_keys_leaves_the_object():
 
 
 def test_a_teams_copy_has_no_value_that_the_team_could_not_read():
-    def copy(resource, *changes):
-        entry = Entry("Edit", "", "alice", Target("v1", "", "a", resource=resource), changes=list(changes), reason="s3")
-        return for_team(entry, [Rule(["get"], [""], ["configmaps"])])
+    def copy(resource, *changes, namespace="shop"):
+        entry = Entry(
+            "Edit", "", "alice", Target("v1", "", "a", "shop", resource=resource), changes=list(changes), reason="s3"
+        )
+        return for_team(entry, namespace, [Rule(["get"], [""], ["configmaps"])])
 
     cause = Change('metadata.annotations["kubernetes.io/change-cause"]', "add", new="s3")
     assert "s3" not in repr(copy("widgets", Change("spec.features[=s3]", "add", new="s3"), cause))
     old_entry = copy("configmaps", Change("data.PASSWORD", "remove", "hunter2"), Change("data.a", "remove", "1"))
     assert [change.old for change in old_entry.changes] == [ABSENT, "1"]
+    assert "s3" not in repr(copy("configmaps", Change("data.a", "add", new="s3"), namespace="other").changes)

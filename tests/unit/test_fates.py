@@ -253,6 +253,14 @@ ROWS = {
         lambda: extra(settings(**LOOPING_JQ), manager="OpenAPI-Generator").request("surface"),
         {"data.extra": ("unknown-app", "OpenAPI-Generator")},
     ),
+    "an object that is made again": (
+        lambda: settings("server").made_again({"data.extra": "1"}),
+        dict.fromkeys(("data.colour", "data.extra"), ("remade", "kubectl-create")),
+    ),
+    "a sync takes Git's fields off its record": (
+        lambda: settings("server").made_again({"data.extra": "1"}).argo_writes({}),
+        {"data.extra": ("remade", "kubectl-create")},
+    ),
 }
 
 

@@ -84,7 +84,8 @@ def test_backing_out_leaves_no_stub_of_a_container_that_git_drops(method):
 def test_no_reply_about_an_applied_key_carries_the_secret_in_git():
     simulated = Simulated(secret("keys", password="czNjcmV0"), **HEAL)
     applied = {f'metadata.annotations["{LAST_APPLIED}"]': '{"data": {"token": "YQ=="}}', "data.token": "YQ=="}
-    replies = [simulated.edit(applied, manager="kubectl-client-side-apply").verdict, simulated.argo_writes({}).verdict]
+    verdicts = [simulated.edit(applied, manager="kubectl-client-side-apply").verdict, simulated.argo_writes({}).verdict]
+    replies = [(verdict.patch, verdict.warnings) for verdict in verdicts]
     assert [("data.token" in str(reply), "czNjcmV0" in str(reply)) for reply in replies] == [
         (True, False),
         (False, False),

@@ -34,7 +34,10 @@ def note_erasure(review: Review, policy: Policy, now: float) -> Verdict:
     entry = _entry("Erase", review, policy, now, [], f"{erased.action} by {erased.author} at {erased.time}")
     if entry is None or review.user == policy.own_user:
         return Verdict()
-    about = msgspec.structs.replace(entry, target=erased.target, app=erased.app, erased=review.old.meta.name)
+    about = msgspec.structs.replace(
+        entry, target=erased.target, app=erased.app, destination=erased.destination,
+        destination_cluster=erased.destination_cluster, erased=review.old.meta.name,
+    )  # fmt: skip
     return Verdict("recorded", entry=about)
 
 
@@ -97,5 +100,5 @@ def _entry(
     target = Target.of(review.old, review.request.resource.resource)
     return Entry(
         action, timestamp(now), review.user, target, actor.role, review.manager,
-        changes=changes, shared=actor.is_shared, reason=reason,
+        alias=review.request.user_info.alias, changes=changes, shared=actor.is_shared, reason=reason,
     )  # fmt: skip

@@ -7,7 +7,7 @@ from webhook.admission.assess import Assessment, assess
 from webhook.context.facts import Facts
 from webhook.context.identity import Actor
 from webhook.context.policy import Policy
-from webhook.context.write import identify
+from webhook.context.write import identify, identify_beside
 from webhook.fields.document import Document
 from webhook.fields.paths import fields
 from webhook.model import kinds, names
@@ -20,6 +20,7 @@ Explanation = dict[str, Any]
 _ROLES = {
     "argocd": "Argo CD's sync",
     "ui": "a person, through the Argo CD UI",
+    "agent": "argocd-agent",
     "person": "a person",
     "shared": "a person behind a shared identity",
     "pipeline": "a pipeline going around Git",
@@ -46,7 +47,9 @@ def explain(review: Review, policy: Policy, facts: Facts, now: float, *, with_ch
     tracking, result = f"not tracked: {write}", None
     if not isinstance(write, str):
         actor, namespace = write.actor, write.obj.namespace
-        tracking, result = f"Application {write.obj.app_name}", assess(write)
+        tracking, result = f"Application {write.obj.app_name or '(not known)'}", assess(write)
+    elif beside := identify_beside(review, policy, facts, now):
+        actor, namespace, result = beside.actor, beside.obj.namespace, assess(beside)
     mode = policy.mode(namespace, facts)
     source = f"the label of namespace {namespace}" if facts.mode_labels.get(namespace) == mode else "the default"
     lines: Explanation = about_writer(review.user, actor) | {"tracking": tracking, "mode": f"{mode} ({source})"}
@@ -63,11 +66,13 @@ def explain(review: Review, policy: Policy, facts: Facts, now: float, *, with_ch
 
 
 def _outcome(result: Assessment | None) -> str:
-    if result is None or result.write.mode == "off" or not result.write.actor.is_manual:
+    if result is None or result.write.mode == "off":
         return UNRECORDED
+    if not result.write.actor.is_manual:
+        return "allowed as a sync, and kept in the history" if result.write.actor.is_unnamed else UNRECORDED
     if result.is_denied:
         return "denied"
-    if result.deletes:
+    if result.deletes or ((result.creates or result.noted) and not result.edit):
         return "allowed, and kept in the history"
     if not result.edit:
         return "allowed: it changes nothing, or only routine or ignored fields"

@@ -7,7 +7,7 @@ from webhook.admission.assess import Assessment, assess
 from webhook.admission.verdict import Verdict
 from webhook.context.facts import Facts
 from webhook.context.policy import Policy
-from webhook.context.write import identify
+from webhook.context.write import Write, identify, identify_beside
 from webhook.fields.document import ABSENT
 from webhook.model.record import Change, digest_of
 from webhook.model.review import Review
@@ -22,12 +22,15 @@ def guard(review: Review, policy: Policy, facts: Facts, now: float, *, strict: b
         return controls.note_unlock(review, policy, now)
     if controls.is_erasure(review):
         return controls.note_erasure(review, policy, now)
-    write = identify(review, policy, facts, now, strict=strict)
-    if isinstance(write, str) or not (result := assess(write)).is_denied:
+    write: Write | str | None = identify(review, policy, facts, now, strict=strict)
+    if isinstance(write, str) and review.operation == "CREATE":
+        write = identify_beside(review, policy, facts, now, strict=strict)
+    if not isinstance(write, Write) or not (result := assess(write)).is_denied:
         return controls.mode_change(review, policy, now)
-    return denied(
-        result, messages.denial(write.obj, result.edit), "scale" if review.is_scale else review.operation.lower()
-    )
+    if review.operation == "CREATE":
+        # /observe sees each creation too, and writes the entry.
+        return Verdict("denied", denial=messages.denial(result))
+    return denied(result, messages.denial(result), "scale" if review.is_scale else review.operation.lower())
 
 
 def denied(result: Assessment, message: str, what: str) -> Verdict:

@@ -6,11 +6,13 @@ from collections.abc import Sequence
 from webhook.admission.assess import Assessment
 from webhook.argo import forecast
 from webhook.argo.sync import Method
+from webhook.context import unnamed
 from webhook.context.defaults import is_default
 from webhook.context.tracked import TrackedObject
 from webhook.context.write import Write
 from webhook.fate import keeping
 from webhook.fields.sets import FieldSet
+from webhook.model.holds import Reason
 from webhook.model.record import Change
 from webhook.model.settings import MODES
 from webhook.model.text import clip, printable
@@ -51,6 +53,17 @@ def about_edit(result: Assessment) -> list[str]:
     return [warning(line) for line in lines + _about(write, withdrawn, "now holds {}")] + hint
 
 
+def about_creation(write: Write) -> str:
+    return warning(
+        f"recorded that you made an object of {_application(write.obj)} by hand. All its fields are held as drift "
+        "until a sync shows which of them Git has. Argo CD treats it as it would without driftstamp."
+    )
+
+
+def _application(obj: TrackedObject) -> str:
+    return f"the Argo CD Application {obj.app_name}" if obj.app_name else "an Argo CD Application"
+
+
 def about_scale(write: Write) -> list[str]:
     if write.keep:
         doubt = "" if write.obj.is_built_in else " if rbac.scale lists its kind"
@@ -86,6 +99,8 @@ def prospect(write: Write, change: Change) -> str:
     if change.is_kept_at(write.time):
         is_seen = obj.contradicts_git(change)
         return f"It is kept, and {clip(obj.app_name, 40)} is OutOfSync until Git has it." if is_seen else STAYS
+    if change.reason == Reason.REMADE:
+        return "A sync reverts it if Git says otherwise."
     if write.keep and (why := keeping.refusal(change, write)) and not obj.argo.is_tracking_field(change.steps):
         then = "any sync will overwrite it" + ("" if obj.applied.overwrites(change.steps) else " if Git declares it")
         return f"It can't be kept ({why}): {_revert(write) if change.declared else then}."
@@ -125,13 +140,26 @@ def _about(write: Write, changes: list[Change], if_held: str) -> list[str]:
     return lines
 
 
-def denial(obj: TrackedObject, changes: Sequence[Change]) -> str:
-    """Return why a write is denied, and the ways forward. Without changes, it is a deletion."""
-    target = _target(obj)
-    what = f"changing {listing(changes, 10, 200)}" if changes else "deleting it"
+def denial(result: Assessment) -> str:
+    """Return why a write is denied, and the ways forward."""
+    write, obj, target = result.write, result.write.obj, _target(result.write.obj)
+    what = (
+        "creating it"
+        if result.creates
+        else "deleting it"
+        if result.deletes
+        else f"changing {listing(result.edit, 10, 200)}"
+    )
+    whose = "is in no Argo CD Application" if write.is_beside else f"belongs to {_application(obj)}"
     source = obj.app.sources if obj.app and obj.app.sources else "Git"
+    if_argo_cd = (
+        f"If {write.review.user} is Argo CD, add it to driftstamp's {unnamed.setting_for(write.review.user)}. "
+        if write.actor.is_unnamed
+        else ""
+    )
+    # An unlock names its object, and a new one may get a generated name.
+    scope = obj.namespace if write.is_beside else f"{obj.namespace} {target}"
     return printable(
-        f"{target} belongs to the Argo CD Application {obj.app_name}, and namespace {obj.namespace} "
-        f"refuses manual edits: {what} was denied. Make the change in {source}. In an emergency: "
-        f'driftstamp unlock {obj.namespace} {target} --for 1h --reason "..."'
+        f"{target} {whose}, and namespace {obj.namespace} refuses manual edits: {what} was denied. "
+        f'{if_argo_cd}Make the change in {source}. In an emergency: driftstamp unlock {scope} --for 1h --reason "..."'
     )

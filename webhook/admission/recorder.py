@@ -17,7 +17,7 @@ from webhook.handover.patch import Patch, erase, set_keys
 from webhook.handover.stamp import stamp
 from webhook.model import names
 from webhook.model.errors import InputError
-from webhook.model.record import encode
+from webhook.model.record import binding_at_creation, encode
 from webhook.model.review import Review
 from webhook.model.settings import MODES
 
@@ -28,8 +28,10 @@ def record(review: Review, policy: Policy, facts: Facts, now: float) -> Verdict:
         return controls.sign_unlock(review, policy, now)
     if review.is_scale:
         return _scale(review, policy, facts, now)
+    if review.operation == "CREATE":
+        return _creation(review, policy, facts, now)
     # The server may change nothing on an Application but the condition, and so not its stamp either.
-    if review.operation not in ("UPDATE", "DELETE") or (review.user == policy.own_user and review.old.is_application):
+    if review.operation == "CONNECT" or (review.user == policy.own_user and review.old.is_application):
         return Verdict()
     if review.dry_run and (answer := _preview(review, policy, facts, now)):
         return Verdict("updated", answer)
@@ -42,6 +44,15 @@ def record(review: Review, policy: Policy, facts: Facts, now: float) -> Verdict:
         result = assess(write)
         return _with_history(result, "recorded" if result.deletes else "allowed", [], [])
     return _request(write, policy, facts) if requests.is_request(review) else _amended(write, policy, facts)
+
+
+def _creation(review: Review, policy: Policy, facts: Facts, now: float) -> Verdict:
+    """Stamp a tracked object that a person makes. Its entry needs its uid, so /observe writes that."""
+    write = identify(review, policy, facts, now)
+    if isinstance(write, str) or not (result := assess(write)).creates or not write.obj.settings.is_stamped:
+        return Verdict(patch=_without_forgery(review))
+    warnings = [] if result.is_denied else [messages.about_creation(write)]
+    return Verdict("stamped", stamp(write, result.drift).patch, warnings)
 
 
 def _amended(write: Write, policy: Policy, facts: Facts) -> Verdict:
@@ -147,5 +158,6 @@ def _preview(review: Review, policy: Policy, facts: Facts, now: float) -> Patch:
 def _without_forgery(review: Review) -> Patch:
     """Erase a stamp from an untracked object. A copy of a parent's stays, since its controller would put it back."""
     new, uid = review.new, review.old.meta.uid
-    is_forged = names.REQUEST in new.annotations or (uid and uid in new.annotations.get(names.RECORD, ""))
-    return erase(new) if review.operation == "UPDATE" and is_forged else []
+    record = new.annotations.get(names.RECORD, "")
+    is_forged = names.REQUEST in new.annotations or (uid and uid in record) or f'"{binding_at_creation(new)}"' in record
+    return erase(new) if review.operation != "DELETE" and is_forged else []

@@ -2,6 +2,7 @@
 
 import msgspec
 
+from webhook.argo import claims
 from webhook.context.facts import Facts
 from webhook.context.tracked import REPLICAS
 from webhook.fields.document import ABSENT, Document
@@ -30,22 +31,21 @@ def parent_target(review: Review, facts: Facts) -> Target:
 
 def listed_parent(review: Review, facts: Facts) -> Resource:
     """Return a stand-in for the parent, tracked if an Application's status lists it."""
-    target, argo = parent_target(review, facts), facts.argo
+    target = parent_target(review, facts)
     metadata: dict[str, object] = {
         "name": target.name,
         "namespace": target.namespace,
         "uid": target.uid,
         "resourceVersion": target.resource_version,
     }
-    for app in argo.apps.values():
-        if app.lists(target.group, target.kind, target.namespace, target.name):
-            instance = argo.instance_name(app)
-            metadata["annotations"] = {
-                names.TRACKING_ID: f"{instance}:{target.group}/{target.kind}:{target.namespace}/{target.name}",
-                "argocd.argoproj.io/installation-id": argo.config.installation_id if argo.config else "",
-            }
-            metadata["labels"] = {argo.config.label_key: instance} if argo.config else {}
-            break
+    if apps := claims.listing(facts.argo, target.group, target.kind, target.namespace, target.name, is_deployed=True):
+        argo = facts.argo.running(apps[0])
+        instance = argo.instance_name(apps[0])
+        metadata["annotations"] = {
+            names.TRACKING_ID: f"{instance}:{target.group}/{target.kind}:{target.namespace}/{target.name}",
+            "argocd.argoproj.io/installation-id": argo.config.installation_id if argo.config else "",
+        }
+        metadata["labels"] = {argo.config.label_key: instance} if argo.config else {}
     return Resource.from_json({"apiVersion": target.api_version, "kind": target.kind, "metadata": metadata})
 
 

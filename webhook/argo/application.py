@@ -1,5 +1,6 @@
 """The few facts about an Application that decisions use."""
 
+import re
 import sys
 from array import array
 from typing import Any
@@ -10,8 +11,13 @@ from msgspec import Struct, field
 from webhook.argo.ignore import IgnoreRule
 from webhook.argo.operation import LastSync, Operation, Status, read_last_sync
 from webhook.argo.sources import without_credentials
+from webhook.fields.paths import fields
+from webhook.model import names
+from webhook.model.resource import Resource
+from webhook.model.text import clip
 from webhook.model.times import seconds_at
 
+_IN_CLUSTER = ("https://kubernetes.default.svc", "in-cluster")
 _MIGRATED_MANAGER = "argocd.argoproj.io/client-side-apply-migration-manager"
 
 
@@ -36,6 +42,11 @@ class _Destination(Struct):
     namespace: str = ""
     server: str = ""
     name: str = ""
+
+    @property
+    def other_cluster(self) -> str:
+        cluster = self.name or self.server
+        return "" if cluster in _IN_CLUSTER else cluster
 
 
 class _Hydrator(Struct):
@@ -75,6 +86,10 @@ class Application(Struct, frozen=True, gc=False):
     destination_namespace: str = ""
     destination_server: str = ""
     destination_name: str = ""
+    # The namespace of the Argo CD that runs it, once that has compared it.
+    controller_namespace: str = ""
+    # The namespaces that it deploys to.
+    namespaces: tuple[str, ...] = ()
     project: str = ""
     sources: str = ""
     is_automated: bool = False
@@ -95,10 +110,20 @@ class Application(Struct, frozen=True, gc=False):
     inventory: "array[int]" = field(default_factory=lambda: array("q"))
     # The hashes of those that are not Synced.
     unsynced: tuple[int, ...] = ()
+    # The hashes of those that Git no longer has.
+    extraneous: tuple[int, ...] = ()
     # When Argo CD last compared it with the latest commit.
     compared: float = 0
     version: str = ""
     conditions: tuple[dict[str, Any], ...] = ()
+
+    @property
+    def other_cluster(self) -> str:
+        """The name or address of the cluster that it deploys to, or nothing for Argo CD's own."""
+        return _Destination(server=self.destination_server, name=self.destination_name).other_cluster
+
+    def would_prune(self, group: str, kind: str, namespace: str, name: str) -> bool:
+        return hash((group, kind, namespace, name)) in self.extraneous
 
     def finds_synced(self, group: str, kind: str, namespace: str, name: str) -> bool:
         return self.lists(group, kind, namespace, name) and hash((group, kind, namespace, name)) not in self.unsynced
@@ -125,6 +150,8 @@ def parse_application(raw: bytes | msgspec.Raw, earlier: Application | None = No
         destination_server=sys.intern(destination.server),
         sources=", ".join(_describe(source) for source in sources if source.repoURL),
         destination_name=sys.intern(destination.name),
+        controller_namespace=sys.intern(status.controllerNamespace),
+        namespaces=tuple(map(sys.intern, {destination.namespace, *(item.namespace for item in listed)} - {""})),
         project=sys.intern(spec.project),
         is_automated=automated is not None,
         self_heal=bool(automated and automated.selfHeal),
@@ -138,10 +165,22 @@ def parse_application(raw: bytes | msgspec.Raw, earlier: Application | None = No
         ignore=spec.ignoreDifferences or (),
         inventory=inventory,
         unsynced=tuple(key for key, item in zip(inventory, listed, strict=True) if item.status != "Synced"),
+        extraneous=tuple(key for key, item in zip(inventory, listed, strict=True) if item.requiresPruning),
         compared=seconds_at(status.reconciledAt) if status.reconciledAt else 0,
         version=manifest.metadata.resourceVersion,
         conditions=tuple(status.conditions or ()),
     )
+
+
+def destination_of(application: Resource) -> tuple[str, str]:
+    """Return the namespace that an Application deploys to, and the cluster unless that is Argo CD's own."""
+    try:
+        destination = msgspec.convert(application.content.get(fields("spec", "destination")), _Destination)
+    except msgspec.ValidationError:
+        return "", ""
+    # It goes into an address and a label, and nothing has checked it.
+    is_name = re.fullmatch(names.NAMESPACE_PATTERN, destination.namespace) and len(destination.namespace) < 64
+    return destination.namespace if is_name else "", clip(without_credentials(destination.other_cluster), 253)
 
 
 def _describe(source: _Source) -> str:

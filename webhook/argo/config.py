@@ -12,6 +12,7 @@ from webhook.argo.ignore import IgnoreRule
 
 # Before 3.1, server-side diff fails on a list item that was handed over.
 OLDEST_SUPPORTED = (3, 1)
+NEWEST_TESTED = (3, 4)
 
 _IGNORE_PREFIX = "resource.customizations.ignoreDifferences."
 

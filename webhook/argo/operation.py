@@ -87,6 +87,7 @@ class Status(Struct):
     sync: _Comparison = field(default_factory=_Comparison)
     operationState: _State | None = None
     reconciledAt: str | None = None
+    controllerNamespace: str = ""
     conditions: list[dict[str, Any]] | None = None
 
 

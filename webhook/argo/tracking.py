@@ -1,10 +1,11 @@
-"""Which Application an object belongs to, decided as Argo CD decides it."""
+"""One installation of Argo CD, and which objects it takes for its own, decided as it decides that."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from webhook.argo.application import Application
+from webhook.argo.components import Component
 from webhook.argo.config import OLDEST_SUPPORTED, ArgoConfig, Backoff
 from webhook.argo.ignore import IgnoreRule
 from webhook.argo.windows import Window
@@ -19,11 +20,11 @@ _DEFAULTS = ArgoConfig()
 
 
 class Tracked(NamedTuple):
-    # As the tracking id spells it: `name`, or `namespace_name` outside Argo CD's namespace.
+    # As the tracking id spells it: `name`, or `namespace_name` outside Argo CD's namespace. Empty if it is not known.
     app_name: str
     # The object's namespace, or for a cluster-scoped object its Application's destination.
     namespace: str
-    # None where a remote Argo CD has it, or it was deleted.
+    # None where a remote Argo CD has it, it was deleted, or several could be meant.
     app: Application | None
 
 
@@ -39,6 +40,17 @@ class Installation:
     # Each project's sync windows, by `namespace/name`.
     windows: Mapping[str, tuple[Window, ...]] = field(default_factory=dict)
     backoff: Backoff = field(default_factory=Backoff)
+    components: Sequence[Component] = ()
+    # It runs in another cluster, and may know this one by that name.
+    is_hub: bool = False
+    cluster_name: str = ""
+    # The installations that were found beside the one that the settings name, by namespace. All share `apps`.
+    others: Mapping[str, "Installation"] = field(default_factory=dict)
+
+    @property
+    def is_unseen(self) -> bool:
+        """Whether no Argo CD can be read, so that nothing is known of what it deploys."""
+        return self.config is None and not self.others
 
     @property
     def is_too_old(self) -> bool:
@@ -57,6 +69,16 @@ class Installation:
 
     def instance_name(self, app: Application) -> str:
         return app.name if app.namespace == self.namespace else f"{app.namespace}_{app.name}"
+
+    def running(self, app: Application | None) -> "Installation":
+        """Return the installation that runs an Application."""
+        return self.others.get(app.controller_namespace or app.namespace, self) if app else self
+
+    def deploys_here(self, app: Application) -> bool:
+        """Tell whether the Application's destination is plainly this cluster."""
+        if self.is_hub:
+            return bool(self.cluster_name) and app.other_cluster == self.cluster_name
+        return not app.other_cluster
 
     def windows_of(self, app: Application) -> tuple[Window, ...] | None:
         """Return the sync windows of the Application's project, or None if they are not known."""
@@ -83,15 +105,23 @@ class Installation:
             if isinstance(guess, str):
                 return found
             found = guess
+        return self.passes_over(resource, found.app) or found
+
+    def is_by_own_id(self, resource: Resource) -> bool:
+        """Tell whether the object has a tracking id that names it."""
+        return not isinstance(self._by_annotation(resource), str)
+
+    def passes_over(self, resource: Resource, app: Application | None) -> str:
+        """Return why Argo CD doesn't compare an object that it deploys, if it doesn't."""
         annotations = resource.annotations
         if annotations.get("argocd.argoproj.io/hook", "Skip") != "Skip":
             return "it is a sync hook"
         if annotations.get("helm.sh/hook", "crd-install") != "crd-install":
             return "it is a Helm hook"
-        cluster = found.app.destination_server if found.app else ""
+        cluster = app.destination_server if app else ""
         if (self.config or _DEFAULTS).excludes(resource.group, resource.kind, cluster):
             return "Argo CD excludes its kind"
-        return found
+        return ""
 
     def _by_annotation(self, resource: Resource) -> Tracked | str:
         tracking_id = resource.annotations.get(names.TRACKING_ID)

@@ -22,6 +22,7 @@ class View(NamedTuple):
 
 LIVE = View(("USER", "STATE", "AGE", "CHANGE", "FIELD"), ("MANAGER", "OLD", "NEW", "HELD"))
 BY_TOOL = View(("MANAGER", "AGE", "FIELD"), ("VALUE",))
+HAND_MADE = View(("MANAGER", "AGE"), ())
 ACCEPTED = View(("ACCEPTED BY", "WHEN", "FIELD", "REASON"), ("VALUE",))
 
 
@@ -36,7 +37,9 @@ class Drifted(Struct, omit_defaults=True):
 
     def narrowed(self, filters: Filters) -> "Drifted | None":
         def keep(changes: list[Change]) -> list[Change]:
-            return [change for change in changes if filters.takes(change.time, change.user, *change.earlier)]
+            return [
+                change for change in changes if filters.takes(change.time, change.user, change.alias, *change.earlier)
+            ]
 
         item = Drifted(self.target, self.app, keep(self.changes), keep(self.co_owned), self.dropped)
         return item if filters.takes_app(self.app) and (item.changes or item.co_owned or item.dropped) else None
@@ -49,7 +52,7 @@ def age_of(stamp: str) -> str:
 def print_diff(item: Drifted) -> None:
     terminal.line(f"{item.target.place}, Application {item.app}", bold=True)
     for change in item.changes:
-        who = f"{change.user} (a shared identity)" if change.shared else change.user or "an unknown user"
+        who = f"{change.who} (a shared identity)" if change.shared else change.who or "an unknown user"
         terminal.line("")
         terminal.line(f"{change.verb} {change.path}", "cyan")
         terminal.line(f"  by {who} with {change.manager or 'an unknown tool'} at {change.time or 'an unknown time'}")
@@ -102,7 +105,7 @@ def _print_table(rows: list[tuple[Drifted, Change]], view: View, *, is_wide: boo
         "NAMESPACE": lambda item, _: item.target.namespace,
         "OBJECT": lambda item, _: str(item.target),
         "APP": lambda item, _: item.app,
-        "USER": lambda _, change: change.user,
+        "USER": lambda _, change: change.who,
         "STATE": lambda _, change: _state(change),
         "MANAGER": lambda _, change: change.manager,
         "AGE": lambda _, change: age_of(change.time),

@@ -1,5 +1,6 @@
 """Reading the history: all of it for an auditor, and for a team the copies in its namespace."""
 
+from collections.abc import AsyncIterator
 from typing import NamedTuple
 
 import msgspec
@@ -33,9 +34,9 @@ class Stored(NamedTuple):
     def is_wanted(self, filters: Filters, namespace: str) -> bool:
         entry = self.entry
         return (
-            namespace in ("", entry.target.home)
-            and filters.takes_app(entry.app)
-            and filters.takes(entry.time, entry.user, entry.person, last=self.status.last_time)
+            namespace in ("", entry.target.home, entry.destination)
+            and any(map(filters.takes_app, entry.apps))
+            and filters.takes(entry.time, entry.user, entry.person, entry.alias, last=self.status.last_time)
         )
 
 
@@ -45,7 +46,7 @@ def action_text(stored: Stored) -> str:
 
 
 def user_text(entry: Entry) -> str:
-    return f"{entry.person} (Argo CD UI)" if entry.person else entry.user
+    return f"{entry.person} (Argo CD UI)" if entry.person else entry.who
 
 
 def end_text(end: End | str) -> str:
@@ -70,14 +71,21 @@ async def stored_entries(session: Session, target: str | None = None) -> list[St
         kind, namespace, name = await session.locate(target)
         kinds, namespace = [kind], name if kind.kind == "Namespace" else namespace
         selectors.append(f"{PREFIX}name={label_value(name)}")
-    if namespace:
-        selectors.append(f"{PREFIX}namespace={namespace}")
+    # An Application's own entries are also found under the namespace that it deploys to.
+    places = [[f"{PREFIX}{label}={namespace}"] for label in ("namespace", "destination")] if namespace else [[]]
     wanted_kinds, filters = {(kind.group, kind.kind) for kind in kinds}, Filters(options)
 
+    async def listed(shelf: Shelf) -> AsyncIterator[msgspec.Raw]:
+        for place in places if shelf.kind == ORIGINAL else places[:1]:
+            async for raw in (await session.cluster()).items(
+                shelf.path(), {"labelSelector": ",".join(selectors + place)}
+            ):
+                yield raw
+
     async def read(shelf: Shelf) -> list[Stored]:
-        found = []
+        found = {}
         with terminal.progress("entries") as count:
-            async for raw in (await session.cluster()).items(shelf.path(), {"labelSelector": ",".join(selectors)}):
+            async for raw in listed(shelf):
                 count(1)
                 edit = _decode(raw)
                 stored, about = Stored(edit.metadata.name, edit.spec, edit.status), edit.spec.target
@@ -85,9 +93,9 @@ async def stored_entries(session: Session, target: str | None = None) -> list[St
                 if is_chosen and stored.is_wanted(filters, namespace):
                     # Where there is no microsecond, the versions that were written against give the order.
                     order = version_number(about.resource_version or edit.metadata.resourceVersion)
-                    found.append(((stored.entry.time, stored.entry.microsecond, order), stored))
+                    found[stored.name] = (stored.entry.time, stored.entry.microsecond, order), stored
         await _note_gap(session, shelf, namespace, filters.since)
-        return [stored for _, stored in sorted(found, key=lambda item: item[0])]
+        return [stored for _, stored in sorted(found.values(), key=lambda item: item[0])]
 
     for shelf in (Shelf(ORIGINAL, options.install_namespace), Shelf(COPY, namespace)):
         try:

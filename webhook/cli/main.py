@@ -63,6 +63,7 @@ def serve(kubeconfig: str | None, host: str, port: int, config: Path | None) -> 
 @options.listing
 @options.exit_code
 @click.option("-f", "--filename", "files", type=FILE, multiple=True, help="Read saved kubectl output, not a cluster.")
+@click.option("--hand-made", is_flag=True, help="List the objects that people made beside Applications instead.")
 @options.connection
 def scan(**flags: Any) -> None:
     """Find drift that no webhook saw. Needs no install."""

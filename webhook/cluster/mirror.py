@@ -54,6 +54,8 @@ class Mirror(Generic[T]):
     page_size: int = 250
     # An optional cache counts as ready once it has been tried.
     is_optional: bool = False
+    # Where to look instead, without the right to `path`.
+    narrower_path: str = ""
     items: dict[str, T] = field(default_factory=dict)
     is_ready: bool = False
     is_watching: bool = False
@@ -62,7 +64,20 @@ class Mirror(Generic[T]):
     # When the cache was last known to be current.
     confirmed: float = field(default_factory=time.monotonic)
 
+    def __post_init__(self) -> None:
+        self._widest_path = self.path
+
     async def load(self) -> str:
+        self.path = self._widest_path
+        try:
+            return await self._list()
+        except ApiError as error:
+            if error.status != 403 or not self.narrower_path:
+                raise
+        self.path = self.narrower_path
+        return await self._list()
+
+    async def _list(self) -> str:
         items: dict[str, T] = {}
         version = ""
         try:

@@ -6,12 +6,13 @@ from typing import Literal, NamedTuple
 
 from webhook.model.settings import Identities, IdentityClass
 
-Role = Literal["argocd", "ui", "person", "shared", "pipeline", "controller"]
+Role = Literal["argocd", "ui", "agent", "person", "shared", "pipeline", "controller"]
 
 SERVICE_ACCOUNT = "system:serviceaccount:"
 _ROLES: dict[str, Role] = {
     "argocd": "argocd",
     "ui": "ui",
+    "agents": "agent",
     "people": "person",
     "shared": "shared",
     "pipelines": "pipeline",
@@ -23,6 +24,17 @@ _MANUAL = frozenset({"ui", "person", "shared", "pipeline"})
 class Actor(NamedTuple):
     role: Role
     rule: str
+    # It writes as Argo CD's sync does, and no setting says whether it is that.
+    is_unnamed: bool = False
+
+    @property
+    def identity(self) -> str:
+        """Its class, as the history has it."""
+        return "unnamed" if self.is_unnamed else self.role
+
+    @property
+    def is_configured(self) -> bool:
+        return self.rule.startswith("identities.")
 
     @property
     def is_manual(self) -> bool:

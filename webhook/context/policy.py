@@ -13,6 +13,10 @@ from webhook.model import names
 from webhook.model.review import Review
 from webhook.model.settings import MODES, FieldRule, KindRule, Mode, Settings, built_in_rules
 
+_MIRRORING = Actor("controller", "argocd-agent, keeping its copies of the control plane's objects")
+_RELAYING = Actor("ui", "argocd-agent, relaying a write from the control plane's UI")
+_UNNAMED_UI = Actor("ui", "the Argo CD UI, under an identity that no setting names")
+
 
 class Coverage:
     """The fields of one kind that some rules cover."""
@@ -49,7 +53,15 @@ class Policy:
         self.for_kind = lru_cache(maxsize=1024)(self._for_kind)
 
     def actor(self, review: Review) -> Actor:
-        return self.identities.classify(review.user, review.groups, review.manager, dry_run=review.dry_run)
+        actor = self.identities.classify(review.user, review.groups, review.manager, dry_run=review.dry_run)
+        if actor.role == "agent":
+            is_own_work = (
+                review.operation == "CREATE" or review.old.is_argo_kind or names.MIRRORED in review.old.annotations
+            )
+            return _MIRRORING if is_own_work else _RELAYING
+        # The UI sends no field manager, so the API server has named this one after the program.
+        is_ui = not review.declared_manager and self.identities.role_of_manager(review.manager) == "ui"
+        return _UNNAMED_UI if is_ui and actor.is_manual and actor.role != "ui" else actor
 
     def mode(self, namespace: str, facts: Facts) -> Mode:
         if namespace == self.settings.namespace:

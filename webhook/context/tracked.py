@@ -5,6 +5,7 @@ from typing import Any
 
 import orjson
 
+from webhook.argo import claims
 from webhook.argo.applied import Applied
 from webhook.argo.ignore import Ignored, can_run
 from webhook.argo.operation import Refusal
@@ -33,8 +34,9 @@ class TrackedObject:
         self, old: Resource, new: Resource, plural: str, tracked: Tracked, record: Record | None, policy: Policy,
         facts: Facts,
     ) -> None:  # fmt: skip
-        self.old, self.new, self.record, self.argo = old, new, record, facts.argo
+        self.old, self.new, self.record = old, new, record
         self.app_name, namespace, self.app = tracked
+        self.argo = facts.argo.running(self.app)
         # The namespace whose mode it follows.
         self.namespace = old.meta.name if old.is_namespace else namespace
         self.settings = policy.for_kind(old.group, old.kind)
@@ -44,7 +46,7 @@ class TrackedObject:
         self.shape = Shape(new, old)
         self.sync = sync_of(old, new, self.app)
         self.applied = Applied(old, record, self.sync.method, self.shape)
-        self.ignore_rules = facts.argo.ignore_rules(self.app, old)
+        self.ignore_rules = self.argo.ignore_rules(self.app, old)
 
     @cached_property
     def newly_applied(self) -> Applied:
@@ -158,7 +160,7 @@ def as_last_applied(manifest: Json) -> str:
 def track(old: Resource, new: Resource, plural: str, policy: Policy, facts: Facts) -> TrackedObject | str:
     """Return the tracked object, or why it is not tracked."""
     record = stored_record(old)
-    tracked = facts.argo.track(old)
+    tracked = claims.claim(facts.argo, old)
     if isinstance(tracked, str):
         # Removing the tracking id is drift like any other, and must not end the watch on the object.
         if not (record and record.app and any(change.shows_in(old.content) for change in record.changes)):

@@ -1,10 +1,12 @@
 """Who is writing to which tracked object, and under which mode."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
+from webhook.argo import claims
 from webhook.argo.applied import Applied, last_applied
-from webhook.argo.sync import Method
+from webhook.context import unnamed
+from webhook.context.beside import beside
 from webhook.context.facts import Facts
 from webhook.context.identity import Actor
 from webhook.context.policy import Policy
@@ -22,7 +24,6 @@ from webhook.model.text import clip
 from webhook.model.times import timestamp
 
 LONGEST_REASON = 200
-_MIGRATING = Actor("argocd", "a service account applying Argo CD's own manifest, as it does to migrate managers")
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,10 @@ class Write:
     restored: frozenset[Path] = frozenset()
     # What a `keep` request in this write asks for.
     asks_to_keep: Keep | None = None
+    # It can be no drift, and goes only to the history.
+    is_beside: bool = False
+    # Block mode has a say in it.
+    is_blockable: bool = True
 
     @cached_property
     def time(self) -> str:
@@ -113,26 +118,44 @@ def identify(review: Review, policy: Policy, facts: Facts, now: float, *, strict
 
     With `strict`, the API server has said that the namespace is in block mode, which beats a lagging cache.
     """
-    obj = track(review.old, review.new, review.request.resource.resource, policy, facts)
-    if isinstance(obj, str):
-        return obj
+    obj = object_of(review, policy, facts)
+    return obj if isinstance(obj, str) else _write_to(obj, review, policy, facts, now, strict=strict)
+
+
+def identify_beside(review: Review, policy: Policy, facts: Facts, now: float, *, strict: bool = False) -> Write | None:
+    """Return a write that can be no drift as one for the history, or None if it is of no note."""
+    near = beside(facts.argo, review.old, review.operation)
+    if near is None:
+        return None
+    obj = TrackedObject(review.old, review.new, review.request.resource.resource, near, None, policy, facts)
+    write = _write_to(obj, review, policy, facts, now, strict=strict)
+    return replace(write, is_beside=True, is_blockable=review.operation == "CREATE" and policy.settings.block.creates)
+
+
+def object_of(review: Review, policy: Policy, facts: Facts) -> TrackedObject | str:
+    """Return the tracked object that a review is about, or why it is not tracked."""
+    plural = review.request.resource.resource
+    if review.operation != "CREATE":
+        return track(review.old, review.new, plural, policy, facts)
+    # Made from the file in Git, it has no tracking id until the next sync.
+    found = claims.claim(facts.argo, review.new)
+    found = claims.by_listing(facts.argo, review.new) if isinstance(found, str) else found
+    return (
+        found if isinstance(found, str) else TrackedObject(review.new, review.new, plural, found, None, policy, facts)
+    )
+
+
+def _write_to(obj: TrackedObject, review: Review, policy: Policy, facts: Facts, now: float, *, strict: bool) -> Write:
     actor = policy.actor(review)
-    if actor.role == "pipeline" and _is_migration(review, obj):
-        actor = _MIGRATING
     mode = "block" if strict else policy.mode(obj.namespace, facts)
     unlock = open_window(facts.unlocks.values(), obj.namespace, obj.old, now) if actor.is_manual else None
     is_exempt = any(group in review.groups for group in policy.settings.block.exempt_groups)
     deletes_namespace = review.operation == "DELETE" and obj.old.is_namespace
-    return Write(review, obj, actor, mode, now, unlock, is_exempt or deletes_namespace)
-
-
-def _is_migration(review: Review, obj: TrackedObject) -> bool:
-    """Recognise Argo CD 3.1.0 to 3.3.1, which applies under kubectl's name before its first server-side apply."""
-    manifest = review.new.annotations.get(names.LAST_APPLIED, "")
-    return (
-        review.manager == names.MIGRATED_MANAGER
-        and obj.sync.method is Method.SERVER_SIDE
-        and names.TRACKING_ID in manifest
-        and '"resourceVersion"' not in manifest
-        and any(entry.manager == names.MIGRATED_MANAGER for entry in review.old.managers)
-    )
+    write = Write(review, obj, actor, mode, now, unlock, is_exempt or deletes_namespace)
+    argo_cd = unnamed.as_argo_cd(review, obj, actor)
+    if argo_cd is None:
+        return write
+    # Block mode can't take a field manager for proof.
+    if argo_cd.is_unnamed and write.is_locked_out:
+        return replace(write, actor=actor._replace(is_unnamed=True))
+    return replace(write, actor=argo_cd, unlock=None)

@@ -9,9 +9,12 @@ from webhook.context.write import Write
 from webhook.fields.diff import Difference
 from webhook.fields.document import ABSENT, is_empty
 from webhook.fields.paths import fields, is_within, name_of
+from webhook.model import names
 
 _REFRESH = re.compile(r"argocd\.argoproj\.io/.*(refresh|hydrate)")
 _FINALIZERS = fields("metadata", "finalizers")
+# Argo CD's types tell a zero from none in these, and in all that is under them.
+_ZERO_COUNTS = frozenset(fields("valuesObject", "enabled", "revisionHistoryLimit"))
 
 
 class Counted(NamedTuple):
@@ -20,21 +23,24 @@ class Counted(NamedTuple):
     routine: list[Difference]
     # All that is no edit: routine, ignored, or the API server's doing.
     excused: list[Difference]
+    # Those that only ignoreDifferences keeps from being an edit.
+    ignored: list[Difference]
 
 
 def count(write: Write) -> Counted:
     obj = write.obj
     edit, routine = [], []
     for found in obj.differences:
-        if _is_respelled(obj, found) or _is_refresh(obj, found):
+        if _is_respelled(write, found) or _is_refresh(obj, found):
             continue
         if _is_routine(obj, found):
             routine.append(found)
         elif write.review.is_scale or not _is_servers_doing(obj, found):
             edit.append(found)
-    edit = obj.without_ignored(edit)
-    edited = {found.path for found in edit}
-    return Counted(edit, routine, [found for found in obj.differences if found.path not in edited])
+    counted = obj.without_ignored(edit)
+    edited = {found.path for found in counted}
+    excused, ignored = ([found for found in some if found.path not in edited] for some in (obj.differences, edit))
+    return Counted(counted, routine, excused, ignored)
 
 
 def _is_routine(obj: TrackedObject, found: Difference) -> bool:
@@ -48,13 +54,13 @@ def _is_refresh(obj: TrackedObject, found: Difference) -> bool:
     return bool(_REFRESH.match(name_of(found.path[-1]))) and obj.settings.routine.covers(found.path)
 
 
-def _is_respelled(obj: TrackedObject, found: Difference) -> bool:
-    """Recognise Sync in the UI, which writes the Application back from Go's types, where zero stands for none."""
-    return (
-        obj.old.is_application
-        and not (found.old or found.new)
-        and name_of(found.path[-1]) not in ("automated", "enabled")
-    )
+def _is_respelled(write: Write, found: Difference) -> bool:
+    """Recognise the UI writing one of Argo CD's objects back from Go's types, which leave out or add empty values."""
+    if not write.obj.old.is_argo_kind or write.review.declared_manager or found.path[0] == names.METADATA:
+        return False
+    is_dropped = found.new is ABSENT and not found.old
+    is_added = found.old is ABSENT and found.new in ("", {}, None)
+    return (is_dropped or is_added) and _ZERO_COUNTS.isdisjoint(found.path) and name_of(found.path[-1]) != "automated"
 
 
 def _is_servers_doing(obj: TrackedObject, found: Difference) -> bool:

@@ -20,14 +20,24 @@ class Edit(NamedTuple):
     # What this write did, which for a second edit of a field is not its drift.
     changes: list[Change]
     routine: list[Change]
+    # What is no drift and is still a change for the history.
+    noted: list[Change]
 
 
 def after_edit(write: Write) -> Edit:
     obj, counted = write.obj, count(write)
+    routine = _no_drift(write, counted.routine)
+    if write.is_beside:
+        return Edit(Drift(), [], routine, _no_drift(write, counted.edit + counted.ignored))
     before = live_drift(obj.old, obj.record)
     drift = _merged(write, before, counted)
     changes = _own_changes(write, counted, drift) if before.changes else drift.changes
-    return Edit(drift, changes, [_change(write, found).but(routine=True) for found in counted.routine])
+    # Parents often ignore a child's sync policy, so that people may turn auto-sync off.
+    return Edit(drift, changes, routine, _no_drift(write, counted.ignored) if obj.old.is_argo_kind else [])
+
+
+def _no_drift(write: Write, differences: list[Difference]) -> list[Change]:
+    return [signed_change(write, found).but(routine=True) for found in differences]
 
 
 def _own_changes(write: Write, counted: Counted, drift: Drift) -> list[Change]:
@@ -66,9 +76,9 @@ def _merged(write: Write, before: Drift, counted: Counted) -> Drift:
         elif is_untouched(obj, previous):
             changes.append(previous)
         elif _is_partial_undo(previous, found):
-            changes.append(_partly_undone(previous, _change(write, found)))
+            changes.append(_partly_undone(previous, signed_change(write, found)))
         else:
-            changes.append(_following(previous, _change(write, found)))
+            changes.append(_following(previous, signed_change(write, found)))
             origins[previous.path] = Origin.LATER_EDIT
     for change in earlier.values():
         if _has_unknown_past(change) and change.shows_in(obj.new.content):
@@ -86,11 +96,13 @@ def _recognised(obj: TrackedObject, change: Change) -> Change:
     return change.but(old=value, omitted="", digest="") if is_back and change.omitted else change
 
 
-def _change(write: Write, found: Difference) -> Change:
+def signed_change(write: Write, found: Difference) -> Change:
+    """Return a difference as a change that says who made it, with what and when."""
     review = write.review
     return write.obj.change(
         found,
         user=review.user,
+        alias=review.request.user_info.alias,
         manager=review.manager,
         time=write.time,
         version=write.obj.old.meta.resource_version,
@@ -101,7 +113,7 @@ def _change(write: Write, found: Difference) -> Change:
 
 def _first_change(write: Write, found: Difference) -> Change:
     """Return the change for a field that had no drift, which is when it can be told whether Git declares it."""
-    obj, change = write.obj, _change(write, found)
+    obj, change = write.obj, signed_change(write, found)
     # A default goes with the map that holds it, and a sync brings back both.
     comes_back = bool(change.removed_depth) and is_default(obj, found.path, found.old)
     is_declared = (obj.applied.declares(found.path) or comes_back) and not repeats_key(obj, change)
@@ -197,4 +209,10 @@ def _partly_undone(previous: Change, change: Change) -> Change:
     authors = [user for user in (*previous.earlier, previous.user) if user != change.user] or [previous.user]
     # What is left is an earlier edit's, whose version the record no longer has.
     version = previous.version if authors[-1] == previous.user else ""
-    return previous.but(new=change.new, user=authors[-1], earlier=tuple(authors[:-1]), version=version)
+    return previous.but(
+        new=change.new,
+        user=authors[-1],
+        alias=previous.alias if version else "",
+        earlier=tuple(authors[:-1]),
+        version=version,
+    )

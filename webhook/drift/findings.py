@@ -15,8 +15,8 @@ from webhook.model import names
 from webhook.model.record import Change
 from webhook.model.resource import Manager, Resource
 
-# The API server's own names for owners that it has lost track of, and the defaults of client libraries.
-_LEGACY_MANAGERS = frozenset({"before-first-apply", "ancient-changes", "node-fetch", "curl", "PostmanRuntime"})
+# The last three are the defaults of client libraries.
+_LEGACY_MANAGERS = frozenset({*names.UNKNOWN_MANAGERS, "node-fetch", "curl", "PostmanRuntime"})
 
 
 class Findings(NamedTuple):
@@ -34,6 +34,16 @@ def suspects(resource: Resource, policy: Policy) -> list[Manager]:
         if entry.subresource != "status"
         and (entry.tool in _LEGACY_MANAGERS or policy.identities.is_persons_tool(entry.tool))
     ]
+
+
+def maker(resource: Resource, policy: Policy) -> Manager | None:
+    """Return the entry of the person's tool that seems to have made an object: the oldest, where nothing owns it."""
+    entries = [entry for entry in resource.managers if not entry.subresource]
+    if resource.meta.owner_references or any(entry.is_argo for entry in entries):
+        return None
+    oldest = min((entry.time or "" for entry in entries), default="")
+    first = [entry for entry in entries if (entry.time or "") == oldest]
+    return next((entry for entry in first if policy.identities.is_persons_tool(entry.tool)), None)
 
 
 def find(obj: TrackedObject, policy: Policy) -> Findings:

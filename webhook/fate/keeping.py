@@ -19,6 +19,8 @@ def obstacle(change: Change, obj: TrackedObject) -> str:
     """Return why a change can't be kept through a sync, if it can't."""
     if obj.argo.is_tracking_field(change.steps):
         return "Argo CD needs it"
+    if change.reason == Reason.REMADE:
+        return "the object was made by hand; edit it again after a sync"
     if not (obj.contradicts_git(change) or obj.applied.overwrites(change.steps)):
         return ""
     if obj.sync.force:

@@ -4,10 +4,11 @@ from webhook.argo.sync import Method
 from webhook.context.write import Write
 from webhook.drift.live import Drift
 from webhook.fields.document import ABSENT
-from webhook.fields.paths import is_field, is_keyed
+from webhook.fields.paths import fields, is_field, is_keyed
 from webhook.fields.sets import SELF, FieldSet
 from webhook.handover.managers import Managers
 from webhook.model import names
+from webhook.model.holds import Reason
 from webhook.model.record import Change
 from webhook.model.resource import ARGO_APPLY, Manager
 
@@ -24,13 +25,13 @@ def reassigned(write: Write, drift: Drift) -> list[Manager] | None:
     # Argo CD takes over the fields of the manager that it migrates in a write of its own.
     is_shielded = write.shields_held or (write.actor.role == "argocd" and write.mode != "audit")
     if is_shielded or drift.marked or drift.settled or (obj.record and obj.record.marked):
-        for change in drift.settled:
+        for change in _movable(drift.settled):
             owners.settle(change)
         live = {change.path for change in drift.changes}
         for change in obj.record.changes if obj.record else ():
             if not (change.held or change.declared or change.path in live):
                 owners.forget(change)
-        for change in drift.changes:
+        for change in _movable(drift.changes):
             if change.held:
                 owners.take_back(change, change.manager)
             else:
@@ -38,7 +39,14 @@ def reassigned(write: Write, drift: Drift) -> list[Manager] | None:
         if drift.dropped:
             owners.shield_unlisted()
     owners.own_stamp()
+    if write.actor.is_manual and write.review.operation == "UPDATE":
+        owners.stay_watched()
     return owners.managers.result()
+
+
+def _movable(changes: list[Change]) -> list[Change]:
+    """Leave out the fields of an object that was made by hand. Apart from its item, a field's removal could fail."""
+    return [change for change in changes if change.reason != Reason.REMADE]
 
 
 class _Owners:
@@ -124,12 +132,20 @@ class _Owners:
         if marked and not self.managers.fields_of(ARGO_APPLY).reaches(names.MARKER_PATH):
             self.managers.give(ARGO_APPLY, FieldSet.of(names.MARKER_PATH))
 
-    def _give_to(self, manager: str, fields: FieldSet) -> None:
+    def stay_watched(self) -> None:
+        """Keep managedFields from being rewritten so that the chart's conditions miss an object tracked by label."""
+        new, entries = self._obj.new, self._obj.new.managers
+        is_watched = self._obj.argo.is_by_own_id(new) or new.is_definition or not entries
+        if not (is_watched or any(entry.is_argo or entry.manager in names.UNKNOWN_MANAGERS for entry in entries)):
+            for label in filter(self._obj.argo.is_tracking_field, (names.LABELS + fields(key) for key in new.labels)):
+                self.managers.give((names.UNKNOWN_MANAGERS[0], "Update", ""), FieldSet.of(label))
+
+    def _give_to(self, manager: str, owned: FieldSet) -> None:
         if not manager or manager in names.ARGO_MANAGERS:
             manager = "unknown"
         elif self._is_migrated(manager):
             manager += names.HELD_SUFFIX
-        self.managers.give((manager, "Update", ""), fields)
+        self.managers.give((manager, "Update", ""), owned)
 
     def _is_migrated(self, manager: str) -> bool:
         return manager in self._obj.sync.migrated_managers

@@ -11,7 +11,7 @@ from webhook.handover.last_applied import with_hand_over
 from webhook.handover.owners import reassigned
 from webhook.handover.patch import Patch, Wanted, set_stamp
 from webhook.model import names
-from webhook.model.record import VERSION, Change, Record, digest_of, encode
+from webhook.model.record import VERSION, Change, Record, binding, digest_of, encode
 from webhook.model.resource import annotation_bytes
 from webhook.model.text import clip, printable
 
@@ -57,7 +57,7 @@ def _annotations(write: Write, drift: Drift) -> Wanted:
         destination = "" if obj.old.meta.namespace else obj.namespace
         changes = [_without_removed_value(change, obj.old.meta.uid) for change in changes]
         record = Record(
-            VERSION, obj.old.meta.uid, changes, obj.app_name, destination, drift.dropped, drift.marked, tuple(made)
+            VERSION, binding(obj.old), changes, obj.app_name, destination, drift.dropped, drift.marked, tuple(made)
         )
         wanted[names.RECORD] = encode(record).decode()
     return wanted
@@ -82,7 +82,7 @@ def _summary(write: Write, drift: Drift) -> str:
         return f"{unlisted} fields were changed by hand"
     meant = [change for change in drift.changes if not write.obj.argo.is_tracking_field(change.steps)]
     last = (meant or drift.changes)[-1]
-    who, when = clip(last.user or last.manager, 80), last.time or "an unknown time"
+    who, when = clip(last.who or last.manager, 80), last.time or "an unknown time"
     text = f"{who} {last.verb} {clip(last.path, 120)} at {when}"
     if last.kept:
         text += f"; kept by {clip(last.kept.user, 40)}"

@@ -31,7 +31,8 @@ def confirm(entry: Entry, record: str | None, versions: Succession, *, is_prompt
     later write could have had the same effect, so the next version must have come promptly.
     """
     committed = _committed(replace(entry, outcome="Confirmed"), record, versions)
-    if committed and record is None and not is_prompt:
+    # A new object's uid names the write.
+    if committed and record is None and not is_prompt and versions.before:
         return unconfirmed(committed, "it was seen too late to tell it from another's write with the same effect")
     return committed
 
@@ -69,10 +70,12 @@ def _is_anothers(manager: str, versions: Succession) -> bool:
 
 def _committed(entry: Entry, record: str | None, versions: Succession) -> Entry | None:
     before, after = versions
-    if entry.action in ("Delete", "Lock", "Erase"):
+    if entry.action in ("Delete", "Lock", "Erase") or (entry.action, entry.reason) == ("Sync", "delete"):
         return entry if before and (after is None or after.meta.deletion_timestamp) else None
     if after is None or (before is None and entry.target.resource_version):
         return None
+    if before is None and entry.action in ("Create", "Sync"):
+        return entry
     stored = after.annotations.get(names.RECORD)
     if before and entry.action in ("Accept", "Surface", "Keep"):
         happened = stored == record if record else same(before.content.root, after.content.root)

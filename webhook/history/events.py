@@ -1,6 +1,8 @@
 """Kubernetes Events: ours on an edited object, and Argo CD's, which name the person behind its UI."""
 
+import re
 import time
+from typing import NamedTuple
 
 import orjson
 from msgspec.structs import replace
@@ -8,12 +10,21 @@ from msgspec.structs import replace
 from webhook.argo.application import Application
 from webhook.cluster.client import Cluster, api_path
 from webhook.history import notices
+from webhook.model import kinds
 from webhook.model.entry import Entry
 from webhook.model.text import clip
 from webhook.model.times import timestamp
 
 # Argo CD writes its Event once the API server has answered. The first figure allows for clock skew.
 _EARLIEST, _LATEST = -2.0, 15.0
+# An Application's Events also tell of writes to the objects that it deploys.
+_ABOUT_A_RESOURCE = re.compile(r" resource \S*/")
+
+
+class _Told(NamedTuple):
+    time: float
+    user: str
+    message: str
 
 
 def as_notice(entry: Entry) -> Entry:
@@ -43,18 +54,36 @@ async def announce(cluster: Cluster, entry: Entry, name: str) -> None:
     await cluster.request("POST", api_path("v1", "events", target.namespace or "default"), event)
 
 
-async def person_behind(hub: Cluster, app: Application, entry: Entry, seen: float) -> str | None:
-    """Return the user of the Event about this object that follows the review most closely."""
-    target = entry.target
-    endings = (f"/{target.kind} '{target.name}'", f"/{target.kind}/{target.name}")
-    selector = f"involvedObject.kind=Application,involvedObject.name={app.name},source=argocd-server"
-    candidates = []
-    async for raw in hub.items(api_path("v1", "events", app.namespace), {"fieldSelector": selector}):
+async def person_behind(
+    cluster: Cluster, hub: Cluster, app: Application | None, entry: Entry, seen: float
+) -> str | None:
+    """Return the user of the Event about this object that follows the review most closely.
+
+    The name is empty if there can be no such Event, and None if there is none yet.
+    """
+    target, told = entry.target, []
+    is_argo_kind = kinds.is_argo_kind(target.group, target.kind)
+    if is_argo_kind:
+        own = await _told_of(cluster, target.kind, target.namespace, target.name)
+        told += [each for each in own if not _ABOUT_A_RESOURCE.search(each.message)]
+    if app:
+        endings = (f"/{target.kind} '{target.name}'", f"/{target.kind}/{target.name}")
+        of_app = await _told_of(hub, "Application", app.namespace, app.name)
+        told += [each for each in of_app if each.message.endswith(endings)]
+    near = [each for each in told if _EARLIEST <= each.time - seen <= _LATEST]
+    if near:
+        return min(near, key=lambda each: (each.time < seen, abs(each.time - seen))).user
+    return None if app or is_argo_kind else ""
+
+
+async def _told_of(cluster: Cluster, kind: str, namespace: str, name: str) -> list[_Told]:
+    """Return what Argo CD's API has told of people's doings to one of its objects."""
+    selector = f"involvedObject.kind={kind},involvedObject.name={name},source=argocd-server"
+    found = []
+    async for raw in cluster.items(api_path("v1", "events", namespace), {"fieldSelector": selector}):
         event = orjson.loads(memoryview(raw))
-        user = event["metadata"].get("annotations", {}).get("user")
-        if user and event.get("message", "").endswith(endings):
+        if user := event["metadata"].get("annotations", {}).get("user"):
             # The name ends in the time in nanoseconds; the timestamps have only seconds.
-            delay = int(event["metadata"]["name"].rpartition(".")[2], 16) / 1e9 - seen
-            if _EARLIEST <= delay <= _LATEST:
-                candidates.append((delay < 0, abs(delay), user))
-    return str(min(candidates)[2]) if candidates else None
+            moment = int(event["metadata"]["name"].rpartition(".")[2], 16) / 1e9
+            found.append(_Told(moment, user, event.get("message", "").removeprefix(user)))
+    return found

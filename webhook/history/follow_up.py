@@ -17,7 +17,7 @@ from webhook.history.manual_edits import ManualEdit
 from webhook.history.store import Store
 from webhook.model import names
 from webhook.model.ends import End, Ending, Status
-from webhook.model.entry import Entry, Target, version_number
+from webhook.model.entry import DRIFTING, Entry, Target, version_number
 from webhook.model.record import Change
 from webhook.model.resource import Resource
 from webhook.model.times import seconds_at, timestamp
@@ -27,7 +27,6 @@ log = structlog.get_logger()
 # An entry that is missing this long after its edit is taken for lost. A write may take 34 seconds to commit.
 LOST_SECONDS = 40
 _RECOVERED = "it was recovered from the object's record"
-_EDITS = ("Edit", "Scale")
 
 
 class FollowUp:
@@ -62,8 +61,8 @@ class FollowUp:
             first = made[0]
             entry = Entry(
                 "Edit", first.time, first.user, replace(target, resource_version=version), manager=first.manager,
-                app=app, cluster=self._cluster_name, changes=made, blockable=True, shared=first.shared,
-                outcome="Confirmed",
+                alias=first.alias, app=app, cluster=self._cluster_name, changes=made, blockable=True,
+                shared=first.shared, outcome="Confirmed",
             )  # fmt: skip
             # It takes the lost entry's name, so the two can't both be stored. A record can be forged in an outage.
             await self._store.add(manual_edits.name_of(entry), replace(entry, outcome="Unconfirmed", note=_RECOVERED))
@@ -74,7 +73,7 @@ class FollowUp:
         by_entry: dict[str, list[Ending]] = {}
         for ending in endings:
             for slot in self._slots_of(target, ending.change):
-                if slot.action in _EDITS:
+                if slot.action in DRIFTING:
                     by_entry.setdefault(slot.name, []).append(ending)
         for name, found in by_entry.items():
             await self._store.update(name, partial(statuses.with_endings, endings=found))
@@ -87,7 +86,7 @@ class FollowUp:
 
     async def infer_ends(self, uid: str) -> None:
         """End an object's live entries by what it shows now, if the server may read it."""
-        slots = [slot for slot in self._store.ledger.about(uid) if slot.action in _EDITS]
+        slots = [slot for slot in self._store.ledger.about(uid) if slot.action in DRIFTING]
         live = [index for index, slot in enumerate(slots) if slot.is_live]
         # The write after a live one may be what ended it.
         wanted = sorted({*live, *(index + 1 for index in live if index + 1 < len(slots))})
@@ -116,7 +115,7 @@ class FollowUp:
         ledger = self._store.ledger
         if change.version:
             return ledger.about(target.uid, version_number(change.version), version_number(change.version))
-        # Release 0.1.0 noted no version.
+        # A creation is made against no version, and release 0.1.0 noted none.
         return [slot for slot in ledger.about(target.uid) if slot.time == seconds_at(change.time)]
 
 

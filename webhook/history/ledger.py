@@ -11,7 +11,7 @@ import msgspec
 from sortedcontainers import SortedKeyList, SortedList
 
 from webhook.history.manual_edits import COPY, END_LABEL, INDEX, PREFIX, Header, Index, Shelf
-from webhook.model.entry import version_number
+from webhook.model.entry import DRIFTING, version_number
 from webhook.model.times import seconds_at
 
 _LARGE = 16 * 1024
@@ -25,7 +25,7 @@ class Pool(Enum):
 
     MINOR = 1
     COPIES = 3
-    # Anyone who reaches the webhook can forge these, under any number of names.
+    # Anyone who reaches the webhook can forge these, under any number of names. Unnamed syncs are here too.
     UNCONFIRMED = 4
     CONFIRMED = 8
 
@@ -48,6 +48,7 @@ class Slot(NamedTuple):
     is_live: bool
     # When the keep that it started ends, or zero.
     until: float = 0
+    destination: str = ""
 
     @property
     def shelf(self) -> Shelf:
@@ -56,7 +57,7 @@ class Slot(NamedTuple):
     @property
     def is_edit(self) -> bool:
         """Whether it stands for an edit, so that none is to be recovered in its place."""
-        return self.action in ("Edit", "Scale", "Erase")
+        return self.action in (*DRIFTING, "Erase")
 
     @property
     def pool(self) -> Pool:
@@ -64,12 +65,15 @@ class Slot(NamedTuple):
             return Pool.MINOR
         if self.kind == COPY:
             return Pool.COPIES
-        return Pool.CONFIRMED if self.outcome == "Confirmed" else Pool.UNCONFIRMED
+        return Pool.CONFIRMED if self.outcome == "Confirmed" and self.action != "Sync" else Pool.UNCONFIRMED
 
 
 def read_slot(kind: str, raw: bytes | msgspec.Raw) -> Slot:
     meta = _decode_header(raw).metadata
-    labels = {name: sys.intern(meta.labels.get(PREFIX + name, "")) for name in ("action", "outcome", "namespace")}
+    labels = {
+        name: sys.intern(meta.labels.get(PREFIX + name, ""))
+        for name in ("action", "outcome", "namespace", "destination")
+    }
     index = Index(0, meta.creationTimestamp, meta.labels.get(PREFIX + "user", ""), "", "")
     with suppress(KeyError, msgspec.DecodeError):
         index = _decode_index(meta.annotations[INDEX])

@@ -21,7 +21,7 @@ END_LABEL = PREFIX + "end"
 INDEX = PREFIX + "index"
 # What the API server adds to a manifest, managedFields above all.
 _BOOKKEEPING_BYTES = 1700
-_NOT_STORED = ("user", "manager", "time", "version", "shared", "applied", "filled", "digest", "why")
+_NOT_STORED = ("user", "alias", "manager", "time", "version", "shared", "applied", "filled", "digest", "why")
 
 
 class Shelf(NamedTuple):
@@ -90,7 +90,7 @@ def fitted(entry: Entry, limit: int) -> Entry:
     return replace(entry, changes=changes, dropped=entry.dropped + len(entry.changes) - len(changes))
 
 
-def manifest(kind: str, name: str, entry: Entry, status: Status, owners: list[Json]) -> tuple[Json, int]:
+def manifest(shelf: Shelf, name: str, entry: Entry, status: Status, owners: list[Json]) -> tuple[Json, int]:
     """Return the object to store, and a bound on the bytes that it takes there."""
     spec = msgspec.to_builtins(entry)
     for change in spec.get("changes", ()):
@@ -99,10 +99,12 @@ def manifest(kind: str, name: str, entry: Entry, status: Status, owners: list[Js
     values = {
         "action": entry.action,
         "app": entry.app,
+        "destination": entry.destination,
         "end": status.end,
+        "identity": entry.identity,
         "kind": entry.target.kind,
         "name": entry.target.name,
-        "namespace": entry.target.home,
+        "namespace": shelf.namespace if shelf.kind == COPY else entry.target.home,
         "outcome": entry.outcome,
         "user": entry.author,
     }
@@ -111,7 +113,7 @@ def manifest(kind: str, name: str, entry: Entry, status: Status, owners: list[Js
         "labels": {PREFIX + key: label_value(value) for key, value in values.items() if value},
     }
     metadata |= {"ownerReferences": owners} if owners else {}
-    body = {"apiVersion": names.API_VERSION, "kind": kind, "metadata": metadata, "spec": spec, "status": status}
+    body = {"apiVersion": names.API_VERSION, "kind": shelf.kind, "metadata": metadata, "spec": spec, "status": status}
     size = _stored_bytes(encode([body, entry.author])) + _BOOKKEEPING_BYTES
     index = Index(size, entry.time, entry.author, entry.target.uid, entry.target.resource_version, entry.kept_until)
     metadata["annotations"] = {INDEX: encode(index).decode()}

@@ -13,6 +13,9 @@ _VERBS: dict[Action, str] = {
     "Edit": "edited",
     "Scale": "scaled",
     "Delete": "deleted",
+    "Create": "created",
+    "Change": "changed",
+    "Sync": "wrote, as an Argo CD that no setting names would, to",
     "Routine": "ran a routine operation on",
     "Denial": "was denied a change to",
     "Unlock": "opened",
@@ -33,7 +36,7 @@ def _bare(changes: list[Change]) -> list[Change]:
 
 
 def sentence(entry: Entry) -> str:
-    who = f"{entry.person} (through Argo CD)" if entry.person else entry.user
+    who = f"{entry.person} (through Argo CD)" if entry.person else entry.who
     app = f", Application {entry.app}" if entry.app else ""
     what = f": {listing(_bare(entry.changes), 5)}" if entry.changes else ""
     why = f" ({entry.reason})" if entry.reason else ""
@@ -51,10 +54,12 @@ def brief(entry: Entry) -> dict[str, Any]:
         "action": entry.action,
         "user": entry.user,
         "person": entry.person,
+        "alias": entry.alias,
         "identity": entry.identity,
         "manager": entry.manager,
         "cluster": entry.cluster,
         "app": entry.app,
+        "destination": entry.destination,
         "apiVersion": target.api_version,
         "kind": target.kind,
         "namespace": target.namespace,

@@ -31,7 +31,7 @@ class Notifier:
         self._queue: asyncio.Queue[dict[str, Any]] = asyncio.Queue(_QUEUE_SIZE)
 
     def submit(self, entry: Entry) -> None:
-        if not self._settings.url_file or (entry.action == "Routine" and not self._settings.routine):
+        if not self._settings.url_file or (entry.action in ("Routine", "Sync") and not self._settings.routine):
             return
         if self._settings.format == "slack":
             # Escaped, a name can't become a mention or a link.

@@ -66,15 +66,16 @@ class Store:
             raise ApiError(0, "the stored history has not been listed yet")
 
     async def add(self, name: str, entry: Entry) -> bool:
-        """Store an entry and the team's copy. Return False if the entry was there already."""
+        """Store an entry and the teams' copies. Return False if the entry was there already."""
         status = Status("live" if entry.can_end else "")
         # The copy goes first, so that whoever sees the original can update both.
-        await self.copy(name, entry, status)
+        for namespace in entry.teams:
+            await self.copy(namespace, name, entry, status)
         return await self._create(self.originals, name, entry, status)
 
-    async def copy(self, name: str, entry: Entry, status: Status) -> bool:
-        """Give the team in the entry's namespace its copy. Return False if that namespace takes none."""
-        shelf, moment = Shelf(COPY, entry.target.home), seconds_at(entry.time)
+    async def copy(self, namespace: str, name: str, entry: Entry, status: Status) -> bool:
+        """Give the team in a namespace its copy. Return False if that namespace takes none."""
+        shelf, moment = Shelf(COPY, namespace), seconds_at(entry.time)
         if shelf.namespace in ("", self.originals.namespace):
             return False
         with _at_most_a_copy(shelf):
@@ -82,7 +83,8 @@ class Store:
                 await self.gaps.widen(shelf, None, moment)
             else:
                 self.check_ready()
-                await self._create(shelf, name, team_copy.for_team(entry, self._view.items.get("view", [])), status)
+                shown = team_copy.for_team(entry, namespace, self._view.items.get("view", []))
+                await self._create(shelf, name, shown, status)
             return True
         return False
 
@@ -93,19 +95,21 @@ class Store:
     async def update(self, name: str, revise: Callable[[ManualEdit], Status]) -> None:
         """Give an entry and its copy the status that `revise` returns for them."""
         original = await self._update(self.originals, name, revise)
-        if original and original.spec.target.home:
-            with _at_most_a_copy(shelf := Shelf(COPY, original.spec.target.home)):
+        for namespace in original.spec.teams if original else ():
+            with _at_most_a_copy(shelf := Shelf(COPY, namespace)):
                 await self._update(shelf, name, revise)
 
     async def drop(self, slot: Slot, *, is_expired: bool = False) -> None:
         with _at_most_a_copy(slot.shelf):
             await self.gaps.widen(slot.shelf, None if is_expired else slot.namespace, slot.time, is_edit=slot.is_edit)
+            if slot.destination and not is_expired:
+                await self.gaps.widen(slot.shelf, slot.destination, slot.time)
         with _at_most_a_copy(slot.shelf):
             await self._cluster.delete(slot.shelf.path(slot.name))
         self.ledger.put(slot.shelf, slot.name, None)
 
-    async def drop_copy(self, namespace: str, name: str) -> None:
-        if namespace:
+    async def drop_copies(self, entry: Entry, name: str) -> None:
+        for namespace in entry.teams:
             with _at_most_a_copy(shelf := Shelf(COPY, namespace)):
                 await self._cluster.delete(shelf.path(name))
 
@@ -136,7 +140,7 @@ class Store:
         if self.ledger.get(shelf, name):
             return False
         entry = manual_edits.fitted(entry, min(_MOST_CHANGE_BYTES[shelf.kind], self._part))
-        body, size = manual_edits.manifest(shelf.kind, name, entry, status, self._owners(shelf))
+        body, size = manual_edits.manifest(shelf, name, entry, status, self._owners(shelf))
         async with self._room(shelf, size, read_slot(shelf.kind, encode({"metadata": body["metadata"]}))) as write:
             try:
                 write.version = _version_of(await self._cluster.request("POST", shelf.path(), body))
@@ -153,7 +157,7 @@ class Store:
             status, slot = revise(stored), self.ledger.get(shelf, name)
             if status == stored.status and manual_edits.INDEX in stored.metadata.annotations:
                 return stored
-            body, size = manual_edits.manifest(shelf.kind, name, stored.spec, status, self._owners(shelf))
+            body, size = manual_edits.manifest(shelf, name, stored.spec, status, self._owners(shelf))
             metadata = body["metadata"] | {"resourceVersion": stored.metadata.resourceVersion}
             async with self._room(shelf, max(size - (slot.size if slot else 0), 0), slot) as write:
                 try:

@@ -31,9 +31,9 @@ def parse_rules(raw: Raw, _: object) -> list[Rule]:
     return json.decode(raw, type=_Role).rules or []
 
 
-def for_team(entry: Entry, view: list[Rule]) -> Entry:
-    """Return the entry, without its values unless `view` could read them on the object."""
-    if any(rule.lets_read(entry.target) for rule in view):
+def for_team(entry: Entry, namespace: str, view: list[Rule]) -> Entry:
+    """Return the entry, without its values unless `view` in this namespace could read them on the object."""
+    if namespace == entry.target.home and any(rule.lets_read(entry.target) for rule in view):
         return replace(entry, changes=[_as_stored_today(change, entry) for change in entry.changes])
     is_annotation = any(change.steps == names.CHANGE_CAUSE_PATH for change in entry.changes)
     return replace(entry, changes=list(map(_hidden, entry.changes)), reason="" if is_annotation else entry.reason)

@@ -80,7 +80,7 @@ class Upkeep:
         for slot in released:
             if stored := await self._store.read(slot.name):
                 if made.get(slot.namespace, math.inf) <= seconds_at(stored.spec.time):
-                    await self._store.copy(slot.name, stored.spec, _first_status(stored))
+                    await self._store.copy(slot.namespace, slot.name, stored.spec, _first_status(stored))
                 await self._store.update(slot.name, _first_status)
 
     async def _copy_again(self) -> None:
@@ -92,7 +92,7 @@ class Upkeep:
             is_due = slot.kind == ORIGINAL and max(oldest, made.get(slot.namespace, math.inf)) <= slot.time < newest
             if is_due and not ledger.get(shelf, slot.name) and not gaps.covers(shelf, slot.time):
                 stored = await self._store.read(slot.name)
-                if stored and not await self._store.copy(slot.name, stored.spec, stored.status):
+                if stored and not await self._store.copy(slot.namespace, slot.name, stored.spec, stored.status):
                     del made[slot.namespace]
 
     async def _namespaces(self) -> dict[str, float]:

@@ -48,7 +48,7 @@ _UI_EVENT_SECONDS = 3
 _CATCHING_UP_SECONDS = 5
 # Enough for any replica to store the entries of the scales just before this one.
 _STORING_SECONDS = 1
-_ON_OBJECT = frozenset({"Edit", "Scale", "Delete", "Routine", "Accept", "Surface", "Keep"})
+_ON_OBJECT = frozenset({"Edit", "Scale", "Delete", "Create", "Change", "Routine", "Accept", "Surface", "Keep"})
 
 
 @dataclass(slots=True)
@@ -261,7 +261,7 @@ class History:
         if entry and entry.action == "Delete" and not entry.is_doubtful:
             await follow_up.end_all(job.target.uid, End("deleted", entry.time, entry.author, reason=entry.reason))
         if entry and entry.action == "Erase":
-            await self.store.drop_copy(entry.target.home, entry.erased)
+            await self.store.drop_copies(entry, entry.erased)
         job.step = self._record_scale
         if not (entry and entry.action == "Scale" and entry.outcome == "Confirmed"):
             return None
@@ -280,10 +280,11 @@ class History:
 
     async def _person_behind_ui(self, entry: Entry, seen: float) -> str | None:
         """Return the name, which is empty if none is to be had, or None while Argo CD's Event may be yet to come."""
-        app = self._facts.argo.app(entry.app)
-        if entry.identity == "ui" and app:
+        if entry.identity == "ui":
             with suppress(ApiError, ValueError):
-                return await events.person_behind(self._hub, app, entry, seen)
+                return await events.person_behind(
+                    self._cluster, self._hub, self._facts.argo.app(entry.app), entry, seen
+                )
         return ""
 
     async def _extra(self, what: str, write: Awaitable[None]) -> None:

@@ -8,6 +8,8 @@ identities:
   ui:
     users: ["system:serviceaccount:*:*argocd-server"]
     managers: [argocd-server]
+  agents:
+    users: ["system:serviceaccount:*:*argocd-agent-agent", "system:serviceaccount:*:*-agent-helm-sa"]
   shared:
     users:
       - "system:admin"
@@ -25,7 +27,7 @@ identities:
       - "system:serviceaccount:portainer:*"
     managers: [Mozilla, k9s, headlamp*, dashboard*]
   pipelines:
-    managers: ["kubectl*", oc, helm, Terraform, "terraform-provider-*", "pulumi-*"]
+    managers: ["kubectl*", oc, helm, Terraform, "terraform-provider-*", HashiCorp, "pulumi-*"]
   controllers:
     users:
       - aksService
@@ -51,7 +53,9 @@ routine:
     paths:
       - operation
       - metadata.annotations["argocd.argoproj.io/refresh"]
+      - metadata.annotations["argocd.argoproj.io/refresh-timestamp"]
       - metadata.annotations["argocd.argoproj.io/hydrate"]
+      - metadata.annotations["argocd.argoproj.io/hydrate-timestamp"]
       - metadata.annotations["argocd.argoproj.io/application-set-refresh"]
   - {group: argoproj.io, kind: Rollout, paths: [spec.paused, spec.restartAt]}
   - group: external-secrets.io

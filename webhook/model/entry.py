@@ -7,12 +7,16 @@ from msgspec import Struct, field
 
 from webhook.model.record import Change
 from webhook.model.resource import Resource
+from webhook.model.text import with_alias
 
 # KeepEnding is only announced, and never stored.
 Action = Literal[
     "Edit",
     "Scale",
     "Delete",
+    "Create",
+    "Change",
+    "Sync",
     "Routine",
     "Denial",
     "Unlock",
@@ -24,6 +28,8 @@ Action = Literal[
     "KeepEnding",
     "Erase",
 ]
+# The actions that can leave drift.
+DRIFTING: tuple[Action, ...] = ("Edit", "Scale", "Create")
 
 
 def version_number(version: str) -> int:
@@ -78,6 +84,9 @@ class Entry(Struct, rename="camel", omit_defaults=True, frozen=True):
     # Within the second of `time`, which is kept plain for jq.
     microsecond: int = 0
     app: str = ""
+    # Where the target deploys, if it is an Application: the namespace, and the cluster unless that is this one.
+    destination: str = ""
+    destination_cluster: str = ""
     mode: str = ""
     cluster: str = ""
     changes: list[Change] = field(default_factory=list)
@@ -90,6 +99,8 @@ class Entry(Struct, rename="camel", omit_defaults=True, frozen=True):
     shared: bool = False
     # Who was behind the Argo CD UI.
     person: str = ""
+    # The name behind an opaque user id.
+    alias: str = ""
     reason: str = ""
     outcome: Literal["", "Confirmed", "Unconfirmed"] = ""
     # Why it is unconfirmed.
@@ -102,6 +113,23 @@ class Entry(Struct, rename="camel", omit_defaults=True, frozen=True):
         return self.person or self.user
 
     @property
+    def who(self) -> str:
+        return self.person or with_alias(self.user, self.alias)
+
+    @property
+    def apps(self) -> list[str]:
+        """The Applications that it is about: the one that deploys the target, and the target if that is one."""
+        target = self.target
+        is_application = (target.group, target.kind) == ("argoproj.io", "Application")
+        return [self.app, f"{target.namespace}_{target.name}"] if is_application else [self.app]
+
+    @property
+    def teams(self) -> list[str]:
+        """The namespaces that get a copy."""
+        namespaces = (self.target.home, "" if self.destination_cluster else self.destination)
+        return list(dict.fromkeys(filter(None, namespaces)))
+
+    @property
     def kept_until(self) -> str:
         """When its changes stop being kept, if they are kept for a time."""
         return max((change.kept.until for change in self.changes if change.kept), default="")
@@ -109,7 +137,7 @@ class Entry(Struct, rename="camel", omit_defaults=True, frozen=True):
     @property
     def can_end(self) -> bool:
         """Whether it made drift, which is live until something ends it."""
-        return self.action in ("Edit", "Scale") and any(change.is_drift for change in self.changes)
+        return self.action in DRIFTING and any(change.is_drift for change in self.changes)
 
     @property
     def is_doubtful(self) -> bool:

@@ -32,6 +32,7 @@ class Reason(StrEnum):
     NOT_RESTORABLE = "not-restorable", "Git does not declare it, so a sync can't restore it"
     OWNED_BEFORE = "owned-before", "{} owned it"
     UNKNOWN_ORIGIN = "unknown-origin", "its old value may not be a default"
+    REMADE = "remade", "the object was made by hand, so it is not known what Git declares"
 
     # These lie in the rest of the object.
     CO_OWNED = "co-owned", "{} owns it too"

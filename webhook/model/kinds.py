@@ -1,4 +1,4 @@
-"""What is fixed about the kinds that Kubernetes itself serves."""
+"""What is fixed about the kinds that Kubernetes and Argo CD themselves bring."""
 
 _BUILT_IN_GROUPS = frozenset(
     f"{name}.k8s.io"
@@ -37,6 +37,10 @@ MERGE_KEYS = frozenset(keys[0] for lists in KEYED_LISTS.values() for keys in lis
 def skips_webhooks(group: str) -> bool:
     """Tell whether the API server keeps writes to this group from webhooks, so that none can lock an admin out."""
     return group == "admissionregistration.k8s.io"
+
+
+def is_argo_kind(group: str, kind: str) -> bool:
+    return group == "argoproj.io" and kind in ("Application", "ApplicationSet", "AppProject")
 
 
 def is_built_in(group: str) -> bool:

@@ -7,6 +7,8 @@ API_VERSION = "driftstamp.dev/v1alpha1"
 
 COPIES_DEFINITION = "recentedits.driftstamp.dev"
 
+NAMESPACE_PATTERN = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
+
 MODE_LABEL = "driftstamp.dev/mode"
 DRIFTED_LABEL = "driftstamp.dev/drifted"
 RECORD = "driftstamp.dev/record"
@@ -19,11 +21,15 @@ OWN_MANAGER = "driftstamp"
 
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 TRACKING_ID = "argocd.argoproj.io/tracking-id"
+# argocd-agent puts it on what it mirrors from the control plane.
+MIRRORED = "argocd.argoproj.io/source-uid"
 ARGO_MANAGER = "argocd-controller"
 # The second name is the default manager of the requests that Argo CD sends without one.
 ARGO_MANAGERS = frozenset({ARGO_MANAGER, "argocd-application-controller"})
 # Before a server-side apply, Argo CD takes over all that this manager owns. Held fields move to a name that it leaves.
 MIGRATED_MANAGER = "kubectl-client-side-apply"
+# The API server's names for owners that it has lost track of.
+UNKNOWN_MANAGERS = ("before-first-apply", "ancient-changes")
 HELD_SUFFIX = "-held"
 # Starts the name of the manager that owns an accepted field. The user and the reason follow.
 ACCEPTED_BY = "accepted by "

@@ -15,6 +15,7 @@ from webhook.fields.paths import Path
 from webhook.model import names
 from webhook.model.holds import Hold, Reason, code_of
 from webhook.model.resource import Resource
+from webhook.model.text import with_alias
 from webhook.model.times import seconds_at
 
 VERSION = 1
@@ -45,6 +46,8 @@ class Change(Struct, omit_defaults=True, frozen=True, dict=True):
     old: Any = ABSENT
     new: Any = ABSENT
     user: str = ""
+    # The name behind an opaque user id.
+    alias: str = ""
     manager: str = ""
     time: str = ""
     # The resourceVersion that the edit was made against, which leads to its history entry.
@@ -75,7 +78,7 @@ class Change(Struct, omit_defaults=True, frozen=True, dict=True):
     inserted_depth: int = msgspec.field(default=0, name="graft")
     # The hand-over replaced Git's value in last-applied, which was `old`.
     overwrote: bool = False
-    # In the history: it put back what an earlier edit had changed, or it was a routine operation. Neither is drift.
+    # In the history: it put back what an earlier edit had changed, or was routine or ignored. Neither is drift.
     put_back: bool = msgspec.field(default=False, name="putBack")
     routine: bool = False
 
@@ -113,6 +116,10 @@ class Change(Struct, omit_defaults=True, frozen=True, dict=True):
     def origin(self) -> tuple[str, bool, str, str]:
         """What tells it from the other changes to an object, earlier and later ones to its field too."""
         return self.path, self.op == "reorder", self.version, self.time
+
+    @property
+    def who(self) -> str:
+        return with_alias(self.user, self.alias)
 
     @property
     def is_drift(self) -> bool:
@@ -190,6 +197,15 @@ def item_steps(spelled: list[str]) -> list[str]:
     return [paths.parse(item)[0] for item in spelled]
 
 
+def binding(resource: Resource) -> str:
+    """Return what ties a record to its object. Admission stamps a new object before that has a uid."""
+    return resource.meta.uid or binding_at_creation(resource)
+
+
+def binding_at_creation(resource: Resource) -> str:
+    return f"new {resource.kind}/{resource.meta.namespace}/{resource.meta.name}"
+
+
 def stored_record(resource: Resource) -> Record | None:
     """Return the object's own record: not one copied from another object, and not one that can't be read."""
     if names.DRIFTED_LABEL not in resource.labels or names.RECORD not in resource.annotations:
@@ -199,7 +215,11 @@ def stored_record(resource: Resource) -> Record | None:
         is_sound = all(map(_is_sound, record.changes))
     except (ValueError, TypeError, RecursionError):
         return None
-    return record if is_sound and record.v == VERSION and record.uid == resource.meta.uid else None
+    if not is_sound or record.v != VERSION:
+        return None
+    if record.uid == binding_at_creation(resource):
+        return msgspec.structs.replace(record, uid=resource.meta.uid)
+    return record if record.uid == resource.meta.uid else None
 
 
 def _is_sound(change: Change) -> bool:

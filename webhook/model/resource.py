@@ -154,6 +154,15 @@ class Resource:
         return self.kind == "Application" and self.group == "argoproj.io"
 
     @property
+    def is_argo_kind(self) -> bool:
+        """Whether it configures Argo CD itself."""
+        return kinds.is_argo_kind(self.group, self.kind)
+
+    @property
+    def is_definition(self) -> bool:
+        return self.kind == "CustomResourceDefinition" and self.group == "apiextensions.k8s.io"
+
+    @property
     def is_built_in(self) -> bool:
         return kinds.is_built_in(self.group)
 

@@ -7,6 +7,11 @@ from webhook.fields import sets
 from webhook.model import ownership
 from webhook.model.errors import InputError
 from webhook.model.resource import RawObject, Resource
+from webhook.model.text import clip
+
+# The last part of a key in `extra`. Rancher sets `username`, and EKS `sessionName`.
+_NAME_KEYS = ("username", "preferred_username", "email", "displayname", "name", "sessionname")
+_LONGEST_ALIAS = 100
 
 
 class UserInfo(Struct):
@@ -14,6 +19,15 @@ class UserInfo(Struct):
     groups: list[str] | None = None
     uid: str = ""
     extra: dict[str, list[str] | None] | None = None
+
+    @property
+    def alias(self) -> str:
+        """The name that the authenticator gives beside the user id, unless the id has it already."""
+        if not self.extra:
+            return ""
+        given = {key.rpartition("/")[2].lower(): values[0] for key, values in self.extra.items() if values}
+        name = next(filter(None, map(given.get, _NAME_KEYS)), "")
+        return "" if name in self.username else clip(name, _LONGEST_ALIAS)
 
 
 class ResourceType(Struct):
@@ -56,9 +70,9 @@ class Review:
         self.user = request.user_info.username
         self.groups = request.user_info.groups or []
         self.dry_run = bool(request.dry_run)
-        # The server looks these up for a request that needs them: whether the user has the unlock role, and where
-        # the Application's manifests come from.
-        self.may_unlock = False
+        # The server looks these up for a request that needs them: whether the user has the unlock role, whether
+        # the Application is syncing although its cached copy is not, and where its manifests come from.
+        self.may_unlock = self.is_during_sync = False
         self.sources: Struct | None = None
         self.is_scale = request.sub_resource == "scale"
         self.old = self.new = Resource(request.old_object or request.object or {})
@@ -66,9 +80,13 @@ class Review:
             self.new = Resource(request.object, earlier=self.old)
         self.declared_manager = request.options.field_manager if request.options else ""
         # Without the option, the API server names the manager after the client's user agent.
-        self.manager = self.declared_manager or (
-            entry.manager if (entry := ownership.writer(self.old, self.new)) else ""
-        )
+        self.manager = self.declared_manager or self._manager_in_fields()
+
+    def _manager_in_fields(self) -> str:
+        if self.operation == "CREATE":
+            # A controller that copies an object may copy its entries too.
+            return self.new.managers[0].manager if len(self.new.managers) == 1 else ""
+        return entry.manager if (entry := ownership.writer(self.old, self.new)) else ""
 
 
 def imagined_update(old: Resource, new: Resource, plural: str, user: UserInfo, manager: str = "") -> Review:

@@ -10,6 +10,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from webhook.fields import paths
+from webhook.model import names
 from webhook.model.errors import InputError
 from webhook.model.times import duration
 
@@ -18,7 +19,7 @@ MODES: tuple[Mode, ...] = get_args(Mode)
 
 Positive = Annotated[int, Meta(gt=0)]
 Word = Annotated[str, Meta(min_length=1)]
-NamespaceName = Annotated[str, Meta(pattern="^[a-z0-9]([-a-z0-9]*[a-z0-9])?$")]
+NamespaceName = Annotated[str, Meta(pattern=names.NAMESPACE_PATTERN)]
 
 _SIZE = re.compile(r"([0-9]{1,15}(?:\.[0-9]{1,9})?) ?(?:([KMG])(i?))?B?", re.IGNORECASE)
 _SMALLEST_HISTORY = 128 * 1024
@@ -49,6 +50,7 @@ class Identities(Section, frozen=True):
 
     argocd: IdentityClass = IdentityClass()
     ui: IdentityClass = IdentityClass()
+    agents: IdentityClass = IdentityClass()
     people: IdentityClass = IdentityClass()
     shared: IdentityClass = IdentityClass()
     pipelines: IdentityClass = IdentityClass()
@@ -84,6 +86,7 @@ class ArgoCD(Section, frozen=True):
 class Block(Section, frozen=True):
     exempt_groups: tuple[Word, ...] = ()
     max_unlock: str = "4h"
+    creates: bool = False
 
     def __post_init__(self) -> None:
         _check_durations(maxUnlock=self.max_unlock)

@@ -38,7 +38,7 @@ def summarise(target: Target, app: str, namespace: str, changes: list[Change], u
     oldest = sorted(changes, key=lambda change: change.time or "~")[:_MOST_LISTED]
     listed = tuple(
         Listed(
-            clip(without_member(change.steps), _LONGEST_PATH), change.user or change.manager, change.time, change.held,
+            clip(without_member(change.steps), _LONGEST_PATH), change.who or change.manager, change.time, change.held,
             change.kept, change.declared or not change.held,
         )
         for change in oldest

@@ -18,3 +18,8 @@ def shared_start(old: Sequence[str], new: Sequence[str]) -> int:
     """Return how many characters, or lines, at the start are the same."""
     differing = (index for index, (left, right) in enumerate(zip(old, new, strict=False)) if left != right)
     return next(differing, min(len(old), len(new)))
+
+
+def with_alias(user: str, alias: str) -> str:
+    """Spell a user for people: `dana (u-b4qkhsnliz)`."""
+    return f"{alias} ({user})" if alias else user

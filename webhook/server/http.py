@@ -19,7 +19,7 @@ LARGEST_REVIEW = 8 * 1024 * 1024
 _SMALL_REVIEW = 512 * 1024
 _LARGE_AT_ONCE = 2
 _READ_SECONDS = 5
-_REVIEW_PATHS = frozenset({"/mutate", "/validate", "/validate/strict"})
+_REVIEW_PATHS = frozenset({"/mutate", "/observe", "/validate", "/validate/strict"})
 _JSON = {"Content-Type": "application/json"}
 
 
@@ -59,6 +59,8 @@ class Routes:
         body = content.read_nowait() if content.is_eof() else await _read(request)
         if path == "/mutate":
             answer = await self._reviews.mutate(body)
+        elif path == "/observe":
+            answer = await self._reviews.observe(body)
         else:
             answer = await self._reviews.validate(body, strict=path == "/validate/strict")
         response = web.Response(body=answer, headers=_JSON)

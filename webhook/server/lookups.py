@@ -3,16 +3,21 @@
 import asyncio
 from contextlib import suppress
 
+from msgspec import Raw
+
 from webhook.admission import requests
-from webhook.argo import forecast
+from webhook.argo import claims, forecast
+from webhook.argo.application import Application, parse_application
 from webhook.argo.sources import sources_of
 from webhook.cluster import authorization
 from webhook.cluster.caches import Caches
-from webhook.cluster.client import ApiError, Cluster, api_path
+from webhook.cluster.client import ApiError, Cluster, api_path, name_selector
 from webhook.cluster.siblings import Siblings
+from webhook.context import unnamed
 from webhook.context.policy import Policy
-from webhook.context.tracked import TrackedObject, track
+from webhook.context.tracked import TrackedObject
 from webhook.context.unlocks import open_window
+from webhook.context.write import object_of
 from webhook.drift.live import live_drift
 from webhook.history.requesting import path_of
 from webhook.model import names
@@ -44,9 +49,26 @@ class Lookups:
             with suppress(ApiError, TimeoutError):
                 await self._await_scale(review, now)
 
+    async def look_for_sync(self, review: Review) -> None:
+        """Read the Application anew if the write may be an unnamed Argo CD's. The cache can lag behind a sync."""
+        actor = self._policy.actor(review)
+        obj = self._tracked(review) if unnamed.is_in_doubt(review, actor) and not review.dry_run else None
+        if obj and obj.app and not obj.app.last_sync.is_running and unnamed.may_be_argo_cd(review, obj, actor):
+            # Without an answer, it is safer to leave a person's write unstamped than to stamp a sync.
+            review.is_during_sync = True
+            with suppress(ApiError, TimeoutError):
+                raw = await self._read(obj.app)
+                review.is_during_sync = raw is not None and parse_application(raw).last_sync.is_running
+
     def _tracked(self, review: Review) -> TrackedObject | None:
-        obj = track(review.old, review.new, review.request.resource.resource, self._policy, self._facts)
+        obj = object_of(review, self._policy, self._facts)
         return None if isinstance(obj, str) else obj
+
+    async def _read(self, app: Application) -> Raw | None:
+        path = api_path("argoproj.io/v1alpha1", "applications", app.namespace)
+        async with asyncio.timeout(_INSPECTING_SECONDS):
+            found = [raw async for raw in self._hub.items(path, {"fieldSelector": name_selector(app.name)})]
+        return found[0] if found else None
 
     async def _for_request(self, review: Review) -> None:
         action, obj = requests.read_request(review, self._policy).action, self._tracked(review)
@@ -54,17 +76,14 @@ class Lookups:
             action == "keep" or (action == "accept" and self._policy.mode(obj.namespace, self._facts) == "block")
         ):
             review.may_unlock = await authorization.may_unlock(self._cluster, review.request.user_info, obj.namespace)
-        elif obj and obj.app and action == "sources":
-            path = api_path("argoproj.io/v1alpha1", "applications", obj.app.namespace)
-            async with asyncio.timeout(_INSPECTING_SECONDS):
-                async for raw in self._hub.items(path, {"fieldSelector": f"metadata.name={obj.app.name}"}):
-                    review.sources = sources_of(raw).without_values()
+        elif obj and obj.app and action == "sources" and (raw := await self._read(obj.app)):
+            review.sources = sources_of(raw).without_values()
 
     async def _inspect_siblings(self, review: Review, now: float) -> None:
-        argo = self._facts.argo
-        found = argo.track(review.old)
-        if not isinstance(found, str) and found.app and forecast.may_replace_others(found.app, argo, review.old, now):
-            await self._siblings.inspect(found.app)
+        found = claims.claim(self._facts.argo, review.old)
+        app = None if isinstance(found, str) else found.app
+        if app and forecast.may_replace_others(app, self._facts.argo.running(app), review.old, now):
+            await self._siblings.inspect(app)
 
     async def _await_scale(self, review: Review, now: float) -> None:
         """Hold back a sync that may be about to revert a scale under an unlock, until that is on the record.

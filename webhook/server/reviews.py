@@ -1,16 +1,19 @@
-"""From a review to its reply. The recorder fails open, and the guard fails closed in block mode."""
+"""From a review to its reply. The recorder and the observer fail open, and the guard fails closed in block mode."""
 
 import time
+from collections.abc import Callable
 from contextlib import suppress
 
 import structlog
 
 from webhook.admission import controls, messages, scale
 from webhook.admission.guard import guard
+from webhook.admission.observer import observe
 from webhook.admission.recorder import record
 from webhook.admission.verdict import Verdict
 from webhook.cluster.caches import Caches
 from webhook.cluster.client import Cluster
+from webhook.context.facts import Facts
 from webhook.context.policy import Policy
 from webhook.history import scales
 from webhook.history.writer import History
@@ -22,12 +25,14 @@ from webhook.server.replies import reply
 
 log = structlog.get_logger()
 
+_Judge = Callable[[Review, Policy, Facts, float], Verdict]
+
 _NOT_READY = "this replica has not loaded its caches yet"
 _INTERNAL = "of an internal error"
 
 
 class Reviews:
-    """Answers the bodies of requests. Both methods raise InputError for a body that is no review."""
+    """Answers the bodies of requests. Each method raises InputError for a body that is no review."""
 
     def __init__(
         self, cluster: Cluster, hub: Cluster, policy: Policy, caches: Caches, history: History, metrics: Metrics
@@ -37,18 +42,25 @@ class Reviews:
         self._lookups = Lookups(cluster, hub, policy, caches)
 
     async def mutate(self, body: bytes) -> bytes:
+        return await self._failing_open("mutate", record, body)
+
+    async def observe(self, body: bytes) -> bytes:
+        return await self._failing_open("observe", observe, body)
+
+    async def _failing_open(self, endpoint: str, judge: _Judge, body: bytes) -> bytes:
         now = time.time()
         review = parse_review(body)
         if not self._caches.is_ready:
-            return self._answer("mutate", review, _unrecorded(review, _NOT_READY), now)
+            return self._answer(endpoint, review, _unrecorded(review, _NOT_READY), now)
         try:
-            if review.operation == "UPDATE":
+            await self._lookups.look_for_sync(review)
+            if endpoint == "mutate" and review.operation == "UPDATE":
                 await self._lookups.prepare(review, now)
-                now = time.time()
-            return self._answer("mutate", review, record(review, self._policy, self._caches.facts, now), now)
+            now = time.time()
+            return self._answer(endpoint, review, judge(review, self._policy, self._caches.facts, now), now)
         except Exception as error:
             self._report(review, error)
-            return self._answer("mutate", review, _unrecorded(review, _INTERNAL), now)
+            return self._answer(endpoint, review, _unrecorded(review, _INTERNAL), now)
 
     async def validate(self, body: bytes, *, strict: bool) -> bytes:
         now, facts = time.time(), self._caches.facts
@@ -56,6 +68,7 @@ class Reviews:
         if not self._caches.is_ready:
             return self._answer("validate", review, self._unjudged(review, _NOT_READY, strict=True), now)
         try:
+            await self._lookups.look_for_sync(review)
             judged = review
             if review.is_scale and self._is_guarded(review, strict=strict):
                 judged = scale.on_parent(review, await scales.read_parent(self._cluster, review, facts), facts)

@@ -15,5 +15,7 @@ webhooks:
       resources: [poddisruptionbudgets]
     - apiGroups: [rbac.authorization.k8s.io]
       resources: [roles, rolebindings]
+    - apiGroups: [apiextensions.k8s.io]
+      resources: [customresourcedefinitions]
     - apiGroups: [argoproj.io]
       resources: [applications, applicationsets, appprojects, rollouts]

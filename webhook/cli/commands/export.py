@@ -84,7 +84,7 @@ def _on_record(live: Resource) -> _Edit | None:
         for change in item.changes
     ]
     reasons = [change.kept.reason for change in changes if change.kept]
-    return _Edit(item.target, item.app, changes, item.dropped, [change.user for change in changes], reasons)
+    return _Edit(item.target, item.app, changes, item.dropped, [change.who for change in changes], reasons)
 
 
 async def _from_history(session: Session, target: str, wanted: str | None) -> _Edit:
@@ -99,13 +99,13 @@ async def _from_history(session: Session, target: str, wanted: str | None) -> _E
         )
     entries = entries if session.options.since else entries[-1:]
     for entry in entries:
-        terminal.note(f"from the history: {entry.user} at {entry.time}")
+        terminal.note(f"from the history: {entry.who} at {entry.time}")
     changes = [
         change for entry in entries for change in entry.changes if entry.action == "Routine" or not change.routine
     ]
     return _Edit(
         entries[-1].target, entries[-1].app, changes, sum(entry.dropped for entry in entries),
-        [entry.author for entry in entries], [entry.reason for entry in entries],
+        [entry.who for entry in entries], [entry.reason for entry in entries],
     )  # fmt: skip
 
 

@@ -44,7 +44,7 @@ def _what(stored: Stored) -> str:
     entry = stored.entry
     if entry.action in ("Unlock", "Lock", "ModeChange", "Erase") or not entry.changes:
         return entry.reason
-    verb = f"{entry.changes[0].verb} " if entry.action in ("Edit", "Scale", "Routine") else ""
+    verb = f"{entry.changes[0].verb} " if entry.action in ("Edit", "Scale", "Change", "Sync", "Routine") else ""
     kept = next((f" ({keep_text(change.kept)})" for change in entry.changes if change.kept), "")
     return verb + listing(entry.changes) + kept
 
@@ -65,7 +65,15 @@ def _row(stored: Stored, *, is_wide: bool) -> list[str]:
 def _csv_rows(stored: Stored) -> Iterator[list[str]]:
     """Yield a row for each change, or one for an entry that lists none."""
     name, entry, status = stored
-    row = [entry.time, entry.cluster, entry.action, entry.outcome, str(status.count), entry.user, entry.person]
+    row = [
+        entry.time,
+        entry.cluster,
+        entry.action,
+        entry.outcome,
+        str(status.count),
+        entry.user,
+        entry.person or entry.alias,
+    ]
     row += [entry.manager, entry.app, entry.target.namespace, entry.target.kind, entry.target.name, entry.reason, name]
     for change, end in zip(entry.changes, stored.ends(), strict=True):
         values = [value_text(change, value, _LONGEST_CELL) for value in (change.old, change.new)]

@@ -79,7 +79,7 @@ def render(items: list[Drifted], entries: list[Stored], scope: str, problems: li
         field_count=len(changes),
         breakdowns={
             "By Application": _largest(item.app for item, _ in changes),
-            "By user": _largest(change.user or "unknown" for _, change in changes),
+            "By user": _largest(change.who or "unknown" for _, change in changes),
             "By age": [(label, ages[label]) for label in _AGES],
         },
         timeline=_timeline([seconds_at(stored.entry.time) for stored in entries], now),
@@ -98,11 +98,11 @@ def _choices(items: list[Drifted], entries: list[Stored]) -> dict[str, list[str]
 def facets(row: Drifted | Stored) -> dict[str, list[str]]:
     """Return the values under which each filter finds a row."""
     if isinstance(row, Drifted):
-        users = [user for change in row.changes for user in (change.user, *change.earlier)]
+        users = [user for change in row.changes for user in (change.who, *change.earlier)]
         values = [row.app], users, [row.target.kind], ["live"]
     else:
         ends = [row.status.end, *(end.how for end in row.status.ends)]
-        values = [row.entry.app], [row.entry.author], [row.entry.target.kind], list(ends)
+        values = [row.entry.app], [row.entry.who], [row.entry.target.kind], list(ends)
     return {name: list(dict.fromkeys(map(printable, found))) for name, found in zip(_FILTERS, values, strict=True)}
 
 

@@ -1,12 +1,14 @@
-"""`scan`: drift that no webhook saw."""
+"""`scan`: drift that no webhook saw, or the objects that people made by hand."""
 
 from pathlib import Path
 
+from webhook.argo import claims
 from webhook.cli import saved_dumps, terminal
-from webhook.cli.drifted import BY_TOOL, Drifted, print_items
+from webhook.cli.drifted import BY_TOOL, HAND_MADE, Drifted, print_items
 from webhook.cli.filters import Filters
 from webhook.cli.session import Session
 from webhook.cli.walk import walk
+from webhook.context.beside import beside
 from webhook.context.facts import Facts
 from webhook.context.policy import Policy
 from webhook.context.tracked import track
@@ -14,17 +16,26 @@ from webhook.drift import findings
 from webhook.drift.live import live_drift
 from webhook.model.entry import Target
 from webhook.model.errors import InputError
+from webhook.model.record import Change
 from webhook.model.resource import Resource
 
 
 class _Scan:
-    def __init__(self, policy: Policy, facts: Facts, filters: Filters) -> None:
+    def __init__(self, policy: Policy, facts: Facts, filters: Filters, *, hand_made: bool) -> None:
         self._policy, self._facts, self._filters = policy, facts, filters
+        self.visit = self._look_for_maker if hand_made else self._look_for_drift
         self.items: list[Drifted] = []
         self.tracked = self.blind = 0
 
-    def visit(self, plural: str, resource: Resource) -> None:
-        if isinstance(self._facts.argo.track(resource), str):
+    def _look_for_maker(self, plural: str, resource: Resource) -> None:
+        argo, maker = self._facts.argo, findings.maker(resource, self._policy)
+        if maker and isinstance(claims.claim(argo, resource), str) and (near := beside(argo, resource, "CREATE")):
+            made = Change("metadata.name", "add", new=resource.meta.name, manager=maker.tool, time=maker.time or "")
+            if item := Drifted(Target.of(resource), near.app_name, [made]).narrowed(self._filters):
+                self.items.append(item)
+
+    def _look_for_drift(self, plural: str, resource: Resource) -> None:
+        if isinstance(claims.claim(self._facts.argo, resource), str):
             return
         self.tracked += 1
         self.blind += not resource.managers
@@ -40,7 +51,7 @@ class _Scan:
             self.items.append(item)
 
 
-async def scan(session: Session, files: tuple[Path, ...]) -> int:
+async def scan(session: Session, files: tuple[Path, ...], hand_made: bool) -> int:
     options, filters = session.options, Filters(session.options)
     policy = await session.policy(offline=bool(files))
     if files:
@@ -48,17 +59,19 @@ async def scan(session: Session, files: tuple[Path, ...]) -> int:
             raise InputError("--selector needs a cluster; pass it to kubectl when you save the file")
         resources = [resource for file in files for resource in saved_dumps.read_objects(file)]
         facts, plurals = saved_dumps.facts_in(resources, policy.settings)
-        result = _Scan(policy, facts, filters)
+        result = _Scan(policy, facts, filters, hand_made=hand_made)
         for resource in resources:
             if options.namespace in (None, resource.meta.namespace) and saved_dumps.is_kind_among(
                 resource.kind, options.kind
             ):
                 result.visit(plurals.get((resource.group, resource.kind), ""), resource)
     else:
-        result = _Scan(policy, await session.facts(policy), filters)
-        session.note_unknown("ignored fields and defaults may be listed")
+        result = _Scan(policy, await session.facts(policy), filters, hand_made=hand_made)
+        session.note_unknown("all namespaces count" if hand_made else "ignored fields and defaults may be listed")
         await walk(session, lambda kind, resource: result.visit(kind.plural, resource))
     if result.blind:
         terminal.note(f"{result.blind} tracked objects have no managedFields, so nothing can be told of them")
     where = "" if files or options.all_namespaces else f" in {await session.namespace()} (-A scans every namespace)"
+    if hand_made:
+        return print_items(session, result.items, f"no hand-made objects{where}", HAND_MADE)
     return print_items(session, result.items, f"no findings in {result.tracked} tracked objects{where}", BY_TOOL)

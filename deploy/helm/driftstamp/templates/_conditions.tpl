@@ -14,7 +14,8 @@
 (has(request.options.fieldManager) ? request.options.fieldManager.matches({{ $regex }})
   : object != null && object.metadata.?managedFields.orValue([]).exists(m,
       m.?manager.orValue('').matches({{ $regex }})
-      && !oldObject.metadata.?managedFields.orValue([]).exists(o, o.?manager == m.?manager && o.?time == m.?time)))
+      && (oldObject == null ? size(object.metadata.managedFields) == 1
+        : !oldObject.metadata.?managedFields.orValue([]).exists(o, o.?manager == m.?manager && o.?time == m.?time))))
 {{- else -}}
 false
 {{- end }}
@@ -22,6 +23,10 @@ false
 
 {{- define "driftstamp.argoDryRun" -}}
 (request.dryRun && has(request.options.fieldManager) && request.options.fieldManager == 'argocd-controller')
+{{- end }}
+
+{{- define "driftstamp.argoKind" -}}
+(request.kind.group == 'argoproj.io' && request.kind.kind in ['Application', 'ApplicationSet', 'AppProject'])
 {{- end }}
 
 {{/* Whether a person or a pipeline is writing. The same steps as webhook/context/identity.py. */}}
@@ -39,7 +44,7 @@ false
 {{- end -}}
 (
 {{- range $classes := list $configured $builtIn }}
-  {{- range $class := list "argocd" "ui" "people" "shared" "pipelines" "controllers" }}
+  {{- range $class := list "argocd" "ui" "agents" "people" "shared" "pipelines" "controllers" }}
     {{- $patterns := get $classes $class | default dict }}
     {{- $tests := list }}
     {{- with $patterns.users }}
@@ -52,6 +57,8 @@ false
 {{ join " || " $tests }} ?
       {{- if eq $class "argocd" }} {{ include "driftstamp.writtenBy" $managers.ui }}
       {{- else if eq $class "ui" }} !{{ include "driftstamp.argoDryRun" $ }}
+      {{- else if eq $class "agents" }} oldObject != null && !{{ include "driftstamp.argoKind" $ }}
+  && !oldObject.metadata.?annotations[?'argocd.argoproj.io/source-uid'].hasValue()
       {{- else }} {{ ne $class "controllers" }}
       {{- end }} :
     {{- end }}
@@ -64,19 +71,44 @@ request.userInfo.username.startsWith('system:serviceaccount:') ?
 !request.userInfo.username.startsWith('system:'))
 {{- end }}
 
-{{/* A tracking id must name its own object. Under label tracking, Argo CD has written the object. */}}
+{{/* Whether it has a tracking id that names it, and not a copy of its parent's. Takes object or oldObject. */}}
+{{- define "driftstamp.ownId" -}}
+({{ . }}.metadata.?annotations[?'argocd.argoproj.io/tracking-id'].orValue('').endsWith('/' + {{ . }}.metadata.?name.orValue('/'))
+  && {{ . }}.metadata.annotations['argocd.argoproj.io/tracking-id'].contains('/' + request.kind.kind + ':'))
+{{- end }}
+
+{{/* Whether the object shows that it is tracked. Under label tracking, Argo CD has written it. */}}
 {{- define "driftstamp.tracked" -}}
-(oldObject.metadata.?annotations[?'argocd.argoproj.io/tracking-id'].hasValue()
-  ? oldObject.metadata.annotations['argocd.argoproj.io/tracking-id'].endsWith('/' + oldObject.metadata.name)
-    && oldObject.metadata.annotations['argocd.argoproj.io/tracking-id'].contains('/' + request.kind.kind + ':')
-  : has(oldObject.metadata.labels) && oldObject.metadata.?managedFields.orValue([]).exists(m,
+({{ include "driftstamp.ownId" "oldObject" }}
+  || has(oldObject.metadata.labels) && oldObject.metadata.?managedFields.orValue([]).exists(m,
       m.?manager.orValue('') in ['argocd-controller', 'argocd-application-controller']))
+{{- end }}
+
+{{/* Whether only an Application's status can tell: for a definition, or where managedFields have lost track. */}}
+{{- define "driftstamp.mayBeListed" -}}
+(request.kind.kind == 'CustomResourceDefinition'
+  || has(oldObject.metadata.labels) && (!has(oldObject.metadata.managedFields)
+    || oldObject.metadata.managedFields.exists(m, m.?manager.orValue('') in ['before-first-apply', 'ancient-changes'])))
+{{- end }}
+
+{{/* Whether it carries a stamp that was made for it before it had a uid. Takes object or oldObject. */}}
+{{- define "driftstamp.stampedAsNew" -}}
+{{ . }}.metadata.?annotations[?'driftstamp.dev/record'].orValue('').contains('"new ' + request.kind.kind + '/'
+  + {{ . }}.metadata.?namespace.orValue('') + '/' + {{ . }}.metadata.?name.orValue('') + '"')
+{{- end }}
+
+{{/* Whether a person writes to something that lasts, and is not ours. */}}
+{{- define "driftstamp.manualWrite" -}}
+!(request.kind.group in ['driftstamp.dev', 'events.k8s.io', 'coordination.k8s.io', 'authentication.k8s.io',
+  'authorization.k8s.io']) && request.kind.kind != 'Event'
+&& {{ include "driftstamp.manual" . }}
 {{- end }}
 
 {{/* Whether it carries its own stamp, and not a copy of its parent's. Takes object or oldObject. */}}
 {{- define "driftstamp.stamped" -}}
 ({{ . }}.metadata.?labels[?'driftstamp.dev/drifted'].hasValue()
-  && {{ . }}.metadata.?annotations[?'driftstamp.dev/record'].orValue('').contains(oldObject.metadata.uid))
+  && ({{ . }}.metadata.?annotations[?'driftstamp.dev/record'].orValue('').contains(oldObject.metadata.uid)
+    || {{ include "driftstamp.stampedAsNew" . | indent 4 | trim }}))
 {{- end }}
 
 {{/* Whether it is a server-side diff that may hide a change. */}}
@@ -89,8 +121,8 @@ request.userInfo.username.startsWith('system:serviceaccount:') ?
 && {{ include "driftstamp.tracked" . }}
 {{- end }}
 
-{{/* Whether Argo CD's write takes a field from another manager or scales up from zero, which has no owner. It may repeat a sync that was shaped, or
-revert a scale that is not on the record yet. */}}
+{{/* Whether Argo CD's write takes a field from another manager, or scales up from zero, which has no owner.
+It may repeat a sync that was shaped, or revert a scale that is not on the record yet. */}}
 {{- define "driftstamp.overrules" -}}
 {{- $configured := (.Values.settings.identities | default dict).argocd | default dict }}
 {{- $users := concat (.Files.Get "files/identities.yaml" | fromYaml).argocd.users ($configured.users | default list) -}}
@@ -107,6 +139,7 @@ revert a scale that is not on the record yet. */}}
 {{- define "driftstamp.guarded" -}}
 (request.?subResource.orValue('') == 'scale'
 || {{ include "driftstamp.tracked" . }}
+|| {{ include "driftstamp.mayBeListed" . }}
 || {{ include "driftstamp.stamped" "oldObject" }})
 && {{ include "driftstamp.manual" . }}
 {{- end }}

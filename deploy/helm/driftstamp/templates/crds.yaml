@@ -38,15 +38,19 @@ spec:
               properties:
                 action:
                   type: string
-                  enum: [Edit, Scale, Delete, Routine, Denial, Unlock, Lock, ModeChange, Accept, Surface, Keep, Erase]
+                  enum:
+                    [Edit, Scale, Delete, Create, Change, Sync, Routine, Denial, Unlock, Lock, ModeChange, Accept, Surface, Keep, Erase]
                 time: {type: string, format: date-time}
                 microsecond: {type: integer, description: Orders the entries within a second.}
                 user: {type: string, description: The authenticated user.}
                 person: {type: string, description: Who was behind the Argo CD UI.}
+                alias: {type: string, description: The name behind an opaque user id.}
                 identity: {type: string}
                 shared: {type: boolean, description: Several people use this identity.}
                 manager: {type: string, description: The tool's field manager.}
                 app: {type: string}
+                destination: {type: string, description: "The namespace that the target deploys to, if that is an Application."}
+                destinationCluster: {type: string, description: "Its cluster, unless that is this one."}
                 mode: {type: string}
                 cluster: {type: string, description: The setting clusterName.}
                 erased: {type: string, description: The name of the entry that an Erase deleted.}

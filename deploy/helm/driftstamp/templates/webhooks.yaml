@@ -48,7 +48,8 @@ annotations:
 {{- end }}
 {{- end }}
 
-{{- $writes := list "UPDATE" "DELETE" }}
+{{- $writes := list "CREATE" "UPDATE" "DELETE" }}
+{{- $blocksCreates := eq (toString (get (.Values.settings.block | default dict) "creates")) "true" }}
 {{- $repairsDiff := ne (toString (get (.Values.settings.argocd | default dict) "repairDiff")) "false" }}
 {{- $active := list "audit" "surface" "block" -}}
 apiVersion: admissionregistration.k8s.io/v1
@@ -79,6 +80,17 @@ webhooks:
           || {{ include "driftstamp.diffMayHide" . | indent 10 | trim }}
           {{- end }}
           || {{ include "driftstamp.guarded" . | indent 10 | trim }}
+  # A tracked object that a person makes again is drift.
+  - {{- include "driftstamp.hook" (list . "remake" "/mutate") | nindent 4 }}
+    failurePolicy: Ignore
+    timeoutSeconds: 2
+    {{- include "driftstamp.rules" (list . (list "CREATE") "*" (list "")) | nindent 4 }}
+    {{- include "driftstamp.namespaces" (list . $active) | nindent 4 }}
+    matchConditions:
+      - name: manual-or-forged
+        expression: |-
+          {{ include "driftstamp.manualWrite" . | indent 10 | trim }}
+          || {{ include "driftstamp.stampedAsNew" "object" | indent 10 | trim }}
   # Some kinds let a status write change annotations, the record among them.
   - {{- include "driftstamp.hook" (list . "status" "/mutate") | nindent 4 }}
     failurePolicy: Ignore
@@ -109,7 +121,6 @@ webhooks:
       - name: argo-cd-diff
         expression: |-
           {{ include "driftstamp.argoDryRun" . }}
-          && !{{ include "driftstamp.manual" . | indent 10 | trim }}
   {{- end }}
   # Signs an unlock with the authenticated user, so it must not be skipped.
   - {{- include "driftstamp.hook" (list . "unlock" "/mutate") | nindent 4 }}
@@ -134,6 +145,27 @@ webhooks:
         expression: |-
           {{ include "driftstamp.stamped" "oldObject" | indent 10 | trim }}
           || {{ include "driftstamp.guarded" . | indent 10 | trim }}
+  # Creations, and what people do to the untracked objects around an Application.
+  - {{- include "driftstamp.hook" (list . "observe" "/observe") | nindent 4 }}
+    failurePolicy: Ignore
+    timeoutSeconds: 2
+    {{- include "driftstamp.rules" (list . (list "CREATE") "*" (list "")) | nindent 4 }}
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [pods, pods/resize, pods/ephemeralcontainers, persistentvolumeclaims]
+        operations: [UPDATE, DELETE]
+        scope: "*"
+      - {apiGroups: [""], apiVersions: [v1], resources: [namespaces], operations: [DELETE], scope: "*"}
+      - apiGroups: [argoproj.io]
+        apiVersions: ["*"]
+        resources: [applications, applicationsets, appprojects]
+        operations: [UPDATE, DELETE]
+        scope: "*"
+    {{- include "driftstamp.namespaces" (list . $active) | nindent 4 }}
+    matchConditions:
+      - name: manual
+        expression: |-
+          {{ include "driftstamp.manualWrite" . | indent 10 | trim }}
   # An entry must not go without a trace. With the install namespace, the trace would go too.
   - {{- include "driftstamp.hook" (list . "erase" "/validate") | nindent 4 }}
     failurePolicy: Fail
@@ -166,6 +198,9 @@ webhooks:
     matchConditions:
       - name: manual-and-tracked
         expression: |-
+          oldObject == null ?
+          {{ ternary "true" (include "driftstamp.ownId" "object") $blocksCreates | indent 10 | trim }}
+          && {{ include "driftstamp.manualWrite" $ | indent 10 | trim }} :
           (request.?subResource.orValue('') != 'status'
             || object.metadata.?labels != oldObject.metadata.?labels
             || object.metadata.?annotations != oldObject.metadata.?annotations)
@@ -178,7 +213,10 @@ webhooks:
     matchConditions:
       - name: manual-and-tracked
         expression: |-
-          request.kind.kind != 'Namespace' && {{ include "driftstamp.guarded" . | indent 10 | trim }}
+          request.kind.kind != 'Namespace' && (oldObject == null
+            ? {{ include "driftstamp.ownId" "object" | indent 12 | trim }}
+              && {{ include "driftstamp.manual" . | indent 14 | trim }}
+            : {{ include "driftstamp.guarded" . | indent 12 | trim }})
   # Fails open, so that an admin can always change a namespace's mode.
   - {{- include "driftstamp.hook" (list . "switches" "/validate") | nindent 4 }}
     failurePolicy: Ignore
