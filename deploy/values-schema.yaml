@@ -53,6 +53,7 @@ properties:
       clientCaConfigMap: {type: string}
   hubKubeconfigSecret: {type: string}
   notifyUrlSecret: {type: string}
+  archiveUrlSecret: {type: string}
   networkPolicy:
     type: object
     additionalProperties: false

@@ -3,10 +3,12 @@
 import argparse
 from pathlib import Path
 
-from loadtest import commands, footprint, latency, scaling, throughput
+from loadtest import archive, commands, footprint, latency, scaling, throughput
 from tests.sandbox.tools import HOME
 
-PARTS = {part.__name__.rpartition(".")[2]: part for part in (throughput, latency, scaling, footprint, commands)}
+PARTS = {
+    part.__name__.rpartition(".")[2]: part for part in (throughput, latency, scaling, footprint, commands, archive)
+}
 
 
 def main():

@@ -25,11 +25,15 @@ print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN
 
 
 def timed(box, commands, repeats):
+    return measured(commands, repeats, box.home, box.driftstamp.environment(box.kubernetes.admin))
+
+
+def measured(commands, repeats, folder, environment=None):
     """Each command's median time and peak memory. They take turns, so a change in the machine's speed hits all."""
-    environment, runs = box.driftstamp.environment(box.kubernetes.admin), defaultdict(list)
+    runs = defaultdict(list)
     for _, (name, argv) in itertools.product(range(repeats), commands.items()):
-        measured = run([sys.executable, "-S", "-c", _MEASURE, box.home / name, *argv], env=environment).stdout
-        runs[name].append(tuple(map(float, measured.split())))
+        printed = run([sys.executable, "-S", "-c", _MEASURE, folder / name, *argv], env=environment).stdout
+        runs[name].append(tuple(map(float, printed.split())))
     columns = {name: tuple(zip(*figures, strict=True)) for name, figures in runs.items()}
     return {
         name: f"{statistics.median(seconds):.2f} s, {max(kilobytes) * 1024 / 1e6:.0f} MB"

@@ -16,20 +16,22 @@ from loadtest.workloads import add_app, create_synced
 from tests.sandbox.api import Refused
 from tests.sandbox.driftstamp import PORT
 from tests.sandbox.objects import changes, config_map
+from tests.sandbox.postgres import postgres
 from tests.sandbox.processes import free_port, wait
 from tests.sandbox.sandbox import sandbox
 from tests.sandbox.tools import progress
 from webhook.history.follow_up import LOST_SECONDS
 
 WRITERS, EDITS_PER_OBJECT, EDITS_A_SECOND = 4, 10, 80
+ARCHIVE = "faults"
 SHORT_LIVES = {"caLifetime": "15s", "leafLifetime": "6s", "overlap": "2s"}
 # Under these, nothing may go unstamped or need recovery.
-GRACEFUL = ("rolling restart", "CA rotation")
+GRACEFUL = ("rolling restart", "database outage", "CA rotation")
 
 
 class Fleet:
-    def __init__(self, box):
-        self._box = box
+    def __init__(self, box, database):
+        self._box, self._database = box, database
         self._balancer = Balancer(box.driftstamp.address, PORT)
         self.replicas = [self._start(), self._start()]
         box.driftstamp.wait_until_called()
@@ -37,6 +39,7 @@ class Fleet:
     def _start(self, **settings):
         port = free_port()
         settings |= {"shutdownDelay": "5s", "history": {"sweepInterval": "20s"}}
+        settings["archive"] = {"urlFile": self._database.url_file(ARCHIVE)}
         replica = self._box.driftstamp.spawn(f"replica{port}", "127.0.0.1", port, **settings).wait_until_ready()
         self._balancer.add(replica)
         return replica
@@ -56,8 +59,8 @@ class Fleet:
         served = [r.metric("driftstamp_reviews_total") - was for r, was in zip(self.replicas, before, strict=True)]
         return served.index(max(served))
 
-    def kill(self):
-        index = self._busiest()
+    def kill(self, index=None):
+        index = self._busiest() if index is None else index
         self.replicas[index].process.kill()
         time.sleep(1)
         self._balancer.remove(self.replicas[index])
@@ -69,6 +72,22 @@ class Fleet:
         time.sleep(12)
         process.send_signal(signal.SIGCONT)
 
+    def lose_database(self):
+        self._database.stop()
+        time.sleep(12)
+        self._database.start()
+
+    def kill_in_mid_copy(self):
+        """A lock holds each replica between its entries and their statuses. Both are killed there, one by one."""
+        holding = "BEGIN; LOCK driftstamp.statuses; SELECT pg_sleep(12); COMMIT"
+        holder = threading.Thread(target=self._database.sql, args=(holding,), kwargs={"database": ARCHIVE})
+        holder.start()
+        waiting = "SELECT count(*) FROM pg_stat_activity WHERE wait_event_type = 'Lock'"
+        wait("both replicas to copy", lambda: self._database.sql(waiting, database=ARCHIVE) == [["2"]], 10)
+        for index in range(len(self.replicas)):
+            self.kill(index)
+        holder.join()
+
     def rotate(self):
         """The replicas run with short lifetimes, so this only waits for a CA to come and be used."""
         first = self._box.driftstamp.bundle()
@@ -76,12 +95,13 @@ class Fleet:
         time.sleep(6)
 
     def drain(self):
-        wait("the history", lambda: not sum(r.metric("driftstamp_history_queue_length") for r in self.replicas), 180)
+        for gauge in ("driftstamp_history_queue_length", "driftstamp_archive_backlog"):
+            wait(gauge, lambda gauge=gauge: not sum(replica.metric(gauge) for replica in self.replicas), 180)
 
 
 class Phase:
-    def __init__(self, box, app, edits):
-        self._box, self._app = box, app
+    def __init__(self, box, database, app, edits):
+        self._box, self._database, self._app = box, database, app
         add_app(box, app)
         self._objects = create_synced(box, app, (config_map(f"object{n}") for n in range(edits // EDITS_PER_OBJECT)))
         self._edits = [(item, f"key{n}") for n in range(EDITS_PER_OBJECT) for item in self._objects]
@@ -133,6 +153,8 @@ class Phase:
         scanned = pairs(
             json.loads(self._box.driftstamp.command("scan", "-n", self._app, "--kind=cm", "-ojson").stdout)["items"]
         )
+        query = f"SELECT object, path FROM driftstamp.changes WHERE namespace = '{self._app}' AND action = 'Edit'"
+        archived = [tuple(row) for row in self._database.sql(query, "driftstamp_reader", database=ARCHIVE)]
         return {
             "Edits": len(made),
             "Failed writes": self.counts["failed"],
@@ -143,30 +165,35 @@ class Phase:
             "History recovered": sum("recovered" in entry.get("note", "") for entry in entries),
             "History lost": len(stamped - set(stored)),
             "History doubled": len(stored) - len(set(stored)),
+            "Archive lost": len(set(stored) - set(archived)),
+            "Archive doubled": len(archived) - len(set(archived)),
         }
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--edits", type=int, default=10_000, help="in all, shared among the five faults")
-    edits = parser.parse_args().edits // 5
+    parser.add_argument("--edits", type=int, default=14_000, help="in all, shared among the seven faults")
+    edits = parser.parse_args().edits // 7
     results = {}
-    with sandbox(argocd=False, driftstamp=False, controllers=False) as box:
+    with sandbox(argocd=False, driftstamp=False, controllers=False) as box, postgres() as database:
+        database.new_archive(ARCHIVE)
         box.argocd.install()
-        box.driftstamp.install()
+        box.driftstamp.install({"archiveUrlSecret": "archive", "settings": {"clusterName": "faults"}})
         add_app(box, "strict", "block")
         (strict,) = create_synced(box, "strict", [config_map("guarded")])
-        fleet = Fleet(box)
+        fleet = Fleet(box, database)
         faults = {
             "rolling restart": fleet.roll,
             "kill -9": fleet.kill,
             "hung replica": fleet.hang,
             "API server restart": box.kubernetes.restart_api_server,
+            "database outage": fleet.lose_database,
+            "kill -9 in mid-copy": fleet.kill_in_mid_copy,
             "CA rotation": fleet.rotate,
         }
         for number, (name, fault) in enumerate(faults.items()):
             progress(name)
-            phase = Phase(box, f"phase{number}", edits)
+            phase = Phase(box, database, f"phase{number}", edits)
             if name == "CA rotation":
                 fleet.roll(tls=SHORT_LIVES)
             phase.run(fault, strict)
@@ -174,9 +201,11 @@ def main():
             results[name] = phase.tally()
             if results[name]["History lost"] and name not in GRACEFUL:
                 time.sleep(LOST_SECONDS + 25)  # for a sweep to recover it
+                fleet.drain()
                 results[name] = phase.tally()
     table("Faults", ["Fault", *results["kill -9"]], [[name, *row.values()] for name, row in results.items()])
     always = ("Failed writes", "Bypasses", "Unstamped that scan missed", "History lost", "History doubled")
+    always += ("Archive lost", "Archive doubled")
     missed = [
         f"{name}: {column}"
         for name, row in results.items()

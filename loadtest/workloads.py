@@ -59,7 +59,9 @@ def application(name, resources=0):
 
 def add_app(box, name, mode=None):
     """An Application that no Argo CD runs, with its namespace."""
-    box.kubernetes.stagehand.apply(reference("v1", "Namespace", name, labels={"driftstamp.dev/mode": mode} if mode else {}))
+    box.kubernetes.stagehand.apply(
+        reference("v1", "Namespace", name, labels={"driftstamp.dev/mode": mode} if mode else {})
+    )
     box.kubernetes.stagehand.apply(application(name))
 
 
@@ -77,5 +79,7 @@ def in_threads(client, work, items):
 
 def create_synced(box, app, manifests):
     synced = [as_synced(manifest, app, app) for manifest in manifests]
-    in_threads(box.kubernetes.stagehand, lambda client, item: client.create(item, fieldManager="argocd-controller"), synced)
+    in_threads(
+        box.kubernetes.stagehand, lambda client, item: client.create(item, fieldManager="argocd-controller"), synced
+    )
     return synced

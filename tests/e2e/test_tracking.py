@@ -122,7 +122,7 @@ def test_an_old_argo_cd_is_given_nothing(box, new_app, alice, admin):
     admin.patch(controller, [{"op": "replace", "path": image, "value": "example.com:5000/argocd:v3.0.12"}])
     try:
         done = box.driftstamp.command("doctor", check=False)
-        assert (done.returncode, "Argo CD 3.0 is older than 3.1" in done.stdout) == (1, True)
+        assert (done.returncode, "Argo CD 3.0 in argocd is older than 3.1" in done.stdout) == (1, True)
         assert "older than 3.1" in changes(alice.patch(app.git["settings"], EXTRA))["data.extra"]["held"]
     finally:
         admin.patch(controller, [{"op": "replace", "path": image, "value": current}])

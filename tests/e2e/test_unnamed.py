@@ -4,6 +4,7 @@ import pytest
 
 from tests.e2e.waiting import drained, history
 from tests.sandbox.api import Refused
+from tests.sandbox.application import SYNC_MODES
 from tests.sandbox.kubernetes import ALICE, CLOUD_ROLE
 from tests.sandbox.objects import (
     LAST_APPLIED,
@@ -58,8 +59,15 @@ def test_its_syncs_end_as_without_driftstamp(own_box, has_hub, spoke_app, sync_m
     for app in (watched, alone):
         app.deploy(config_map("settings", a="1", b="1"), config_map("pruned"), role("reader"), deployment("web"))
         del app.git["pruned"]
-        app.commit(hook("migrate"))
-        app.deploy(config_map("settings", a="1"), role("reader") | {"rules": []}, deployment("web", replicas=2))
+        app.commit(
+            config_map("settings", a="1"),
+            role("reader") | {"rules": []},
+            deployment("web", replicas=2),
+            hook("migrate"),
+        )
+        # This cluster has no garbage collector.
+        app.sync(syncOptions=[*SYNC_MODES[sync_mode][0], "PrunePropagationPolicy=background"])
+        app.wait_for("Synced")
     for name in ("settings", "reader", "web"):
         assert as_synced(watched[name]) == as_synced(alone[name])
     drained(own_box)
@@ -71,7 +79,8 @@ def test_its_syncs_end_as_without_driftstamp(own_box, has_hub, spoke_app, sync_m
     if has_hub:
         own_box.kubernetes.alice.patch(watched.git["web"], with_env("DEBUG"), "strategic")
         watched.wait_for("OutOfSync")
-        watched.sync()
+        del watched.git["migrate"]
+        watched.commit().sync(prune=False)
         watched.wait_for("Synced")
         assert is_clean(watched["web"])
         assert watched["web"]["spec"] == alone["web"]["spec"]
@@ -112,7 +121,7 @@ def test_block_mode_and_doctor_give_the_setting_that_names_it(own_box, has_hub, 
     assert SETTING in str(failed.value)
     with pytest.raises(Refused) as denied:
         own_box.kubernetes.alice.patch(app.git["settings"], EXTRA, fieldManager="argocd-controller")
-    assert "identities" not in str(denied.value)
+    assert ("identities" in str(denied.value)) == (not has_hub)
 
 
 def test_once_it_is_named_block_mode_lets_it_sync(own_box, spoke_app):

@@ -41,14 +41,14 @@ class Processes:
         self._home = home
         self._running = []
 
-    def spawn(self, name, argv, env=None):
+    def spawn(self, name, argv, env=None, **options):
         with (self._home / f"{name}.log").open("a") as log:
             process = subprocess.Popen(
                 [str(word) for word in argv],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                cwd=self._home,
+                **{"cwd": self._home} | options,
                 # The Go programs spend much of two cores on collecting garbage, and memory is to spare.
                 env={"GOGC": "300"} | os.environ | (env or {}),
                 start_new_session=True,

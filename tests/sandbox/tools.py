@@ -24,6 +24,8 @@ _PACKAGES = {
     "kustomize": "kustomize==5.8.1",
     "jq": "jq==1.8.2",
     "prometheus": "prometheus==2.34.0",
+    "postgres": "postgresql==18.6",
+    "promtool": "prometheus==2.34.0",
     "opa": "opa==1.17.0",
     "wrk": "wrk==4.2.0",
 }

@@ -35,7 +35,7 @@ def test_text_of_several_lines_is_shown_as_a_line_diff(change, lines):
 
 
 def test_no_cell_is_a_formula(capsys):
-    terminal.spreadsheet(["a"], [["=1+1", "+1", "-1", "@a", " =a", "\t=a", "\r=a", 'a;"=b",c']])
+    terminal.spreadsheet([["a"], ["=1+1", "+1", "-1", "@a", " =a", "\t=a", "\r=a", 'a;"=b",c']])
     assert list(csv.reader(capsys.readouterr().out.splitlines()))[1] == [
         "'=1+1", "'+1", "'-1", "'@a", "' =a", "\\t=a", "\\r=a", 'a;"=b",c',
     ]  # fmt: skip

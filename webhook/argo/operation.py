@@ -112,6 +112,8 @@ class LastSync(Struct, frozen=True, gc=False):
     may_be_repeat: bool = False
     was_synced_since: bool = True
     started: float = 0
+    # When the first of the syncs of this revision that were seen began. Self-heal may have followed it.
+    revision_since: float = 0
     finished: float = 0
     heal_attempts: int = 0
     # A later, partial sync takes its place in the status, so this is remembered. None if none was seen.
@@ -148,6 +150,8 @@ def read_last_sync(status: Status, requested: Operation | None, earlier: LastSyn
         invalid |= found
     is_running = requested is not None or state.phase in ("Running", "Terminating")
     is_starting = is_running and not earlier.is_running
+    started = seconds_at(state.startedAt) if state.startedAt else 0
+    is_begun = requested is None or state.phase == "Running"
     return LastSync(
         # Argo CD clears the last sync's state as it asks for the next.
         is_behind=_is_behind(status.sync, state) if status.operationState else earlier.is_behind or not requested,
@@ -158,7 +162,8 @@ def read_last_sync(status: Status, requested: Operation | None, earlier: LastSyn
         is_partial=bool((requested or state.operation).sync.resources),
         may_be_repeat=not (earlier.was_synced_since or earlier.may_be_repeat) if is_starting else earlier.may_be_repeat,
         was_synced_since=not is_running and (earlier.was_synced_since or status.sync.status == "Synced"),
-        started=seconds_at(state.startedAt) if state.startedAt else 0,
+        started=started,
+        revision_since=(revision == earlier.revision and earlier.revision_since) or (started if is_begun else 0),
         finished=seconds_at(state.finishedAt) if state.finishedAt else 0,
         heal_attempts=state.operation.sync.autoHealAttemptsCount,
         full=_full_sync(status, results) if is_news and _is_full(state, results) else earlier.full,

@@ -35,6 +35,7 @@ class Stored(NamedTuple):
         entry = self.entry
         return (
             namespace in ("", entry.target.home, entry.destination)
+            and filters.takes_cluster(entry.cluster)
             and any(map(filters.takes_app, entry.apps))
             and filters.takes(entry.time, entry.user, entry.person, entry.alias, last=self.status.last_time)
         )

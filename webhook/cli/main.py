@@ -101,6 +101,7 @@ def show(**flags: Any) -> None:
 @options.filters
 @options.output("table", "wide", "diff", "json", "yaml", "csv")
 @click.option("--audit-log", type=FILE, help="Read an API server audit log, plain or gzip, not the cluster.")
+@options.fleet
 @options.connection
 def history(**flags: Any) -> None:
     """List manual changes, and how each ended."""
@@ -154,6 +155,7 @@ def explain(**flags: Any) -> None:
 @cli.command()
 @click.option("--html", "file", type=FILE, required=True, help="The page to write.")
 @options.filters
+@options.fleet
 @options.connection
 def report(**flags: Any) -> None:
     """Write live drift and history as one web page."""
@@ -248,6 +250,15 @@ def cleanup(**flags: Any) -> None:
     from webhook.cli.commands.cleanup import cleanup
 
     _run(cleanup, flags)
+
+
+@cli.command()
+@options.archive
+def migrate(**flags: Any) -> None:
+    """Make the archive's schema, or bring it up to date."""
+    from webhook.cli.commands.migrate import migrate
+
+    _run(migrate, flags)
 
 
 @cli.command()

@@ -28,6 +28,8 @@ class Options:
     kind: str | None = None
     since: str | None = None
     until: str | None = None
+    cluster: str | None = None
+    archive: str | None = None
     output: str = "table"
     exit_code: bool = False
     yes: bool = False
@@ -54,6 +56,13 @@ app = click.option("--app", help="Only this Argo CD Application.")
 since = click.option("--since", metavar="WHEN", help="Only changes newer than a duration (2h, 7d) or a date.")
 until = click.option("--until", metavar="WHEN", help="Only changes older than a duration, or up to a date.")
 exit_code = click.option("--exit-code", is_flag=True, help="Exit with 1 if there is drift.")
+archive = click.option(
+    "--archive",
+    metavar="[URL]",
+    is_flag=False,
+    flag_value="postgresql://",
+    help="The PostgreSQL archive. PGHOST, PGPASSWORD and the like give what the URL leaves out.",
+)
 
 connection = _together(
     kubeconfig,
@@ -69,6 +78,7 @@ scope = _together(
 )
 filters = _together(scope, app, click.option("--user", help="Only this user; * is a wildcard."), since, until)
 listing = _together(filters, output("table", "wide", "json", "yaml"))
+fleet = _together(archive, click.option("--cluster", help="Only this clusterName; * is a wildcard."))
 consent = _together(
     click.option("-y", "--yes", is_flag=True, help="Don't ask."),
     click.option("--dry-run", is_flag=True, help="Show what would change, and stop."),

@@ -20,26 +20,6 @@ from webhook.model.resource import Resource
 from webhook.model.settings import Settings
 
 _LARGEST_FILE = 512 * 1024 * 1024
-# What people type for the kinds that are most often saved. A cluster would tell the rest.
-_SHORT_NAMES = {
-    "cm": "configmap",
-    "deploy": "deployment",
-    "ds": "daemonset",
-    "hpa": "horizontalpodautoscaler",
-    "ing": "ingress",
-    "pvc": "persistentvolumeclaim",
-    "sa": "serviceaccount",
-    "sts": "statefulset",
-    "svc": "service",
-}
-
-
-def is_kind_among(kind: str, wanted: str | None) -> bool:
-    """Tell whether --kind names a kind, where there is no cluster to resolve names."""
-    kind = kind.lower()
-    spellings = {kind, kind + "s", kind + "es", kind[:-1] + "ies"}
-    names = [name.strip().lower().partition(".")[0] for name in (wanted or kind).split(",")]
-    return any(_SHORT_NAMES.get(name, name) in spellings for name in names)
 
 
 def read_document(file: Path) -> list[Any]:

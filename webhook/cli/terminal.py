@@ -1,6 +1,7 @@
 """All output passes through here, so that nothing from a cluster can steer the terminal."""
 
 import csv
+import io
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -29,32 +30,68 @@ def note(text: str) -> None:
     click.echo(f"driftstamp: {printable(text)}", err=True)
 
 
+class Table:
+    """A table whose rows may come in batches. A column only ever grows."""
+
+    def __init__(self, headings: Sequence[str]) -> None:
+        self._unprinted, self._widths = [headings], [0] * len(headings)
+
+    def add(self, rows: Iterable[Sequence[str]]) -> None:
+        cells = [*self._unprinted, *([printable(cell) or "-" for cell in row] for row in rows)]
+        self._widths = [max(width, *map(len, column)) for width, *column in zip(self._widths, *cells, strict=True)]
+        self._unprinted, widths = [], [*self._widths[:-1], 0]
+        click.echo("\n".join("   ".join(map(str.ljust, row, widths)) for row in cells))
+
+
 def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    cells = [headings, *([printable(cell) or "-" for cell in row] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    widths[-1] = 0
-    click.echo("\n".join("   ".join(map(str.ljust, row, widths)) for row in cells))
+    Table(headings).add(rows)
 
 
-def spreadsheet(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    """Print CSV in UTF-8. A cell that a spreadsheet would run as a formula gets an apostrophe in front."""
-    writer = csv.writer(click.open_file("-", "w", "utf-8"), quoting=csv.QUOTE_ALL)
-    writer.writerow(headings)
-    for row in rows:
-        cells = map(printable, row)
-        writer.writerow(["'" + cell if cell.lstrip().startswith(_FORMULA_STARTS) else cell for cell in cells])
+def spreadsheet(rows: Iterable[Sequence[str]]) -> None:
+    """Print rows of CSV in UTF-8. A cell that a spreadsheet would run as a formula gets an apostrophe in front."""
+    text = io.StringIO()
+    csv.writer(text, quoting=csv.QUOTE_ALL).writerows(
+        ["'" + cell if cell.lstrip().startswith(_FORMULA_STARTS) else cell for cell in map(printable, row)]
+        for row in rows
+    )
+    click.echo(text.getvalue().encode(), nl=False)
 
 
 def document(value: Any, output: str) -> None:
+    click.echo(_spelled(value, output))
+
+
+class Listing:
+    """A JSON or YAML document whose `items` may come in batches."""
+
+    def __init__(self, output: str) -> None:
+        self._output, self._has_items = output, False
+
+    def add(self, items: list[Any]) -> None:
+        head, *lines = _spelled({"items": items}, self._output).split("\n")
+        if self._output == "yaml":
+            click.echo("\n".join(lines if self._has_items else [head, *lines]))
+        else:
+            # The lines that close the list are left for later.
+            click.echo("\n".join([",", *lines[1:-2]] if self._has_items else [head, *lines[:-2]]), nl=False)
+        self._has_items = True
+
+    def close(self, **rest: Any) -> None:
+        if not self._has_items:
+            document({"items": [], **rest}, self._output)
+        elif self._output == "yaml":
+            document(rest, self._output)
+        else:
+            click.echo("\n  ]," + _spelled(rest, self._output).removeprefix("{"))
+
+
+def _spelled(value: Any, output: str) -> str:
+    encoded = msgspec.json.encode(value)
     if output == "yaml":
         # YAML escapes what is not printable.
-        click.echo(
-            yaml.dump(msgspec.json.decode(msgspec.json.encode(value)), Dumper=yaml.CSafeDumper, sort_keys=False),
-            nl=False,
-        )
-        return
-    text = msgspec.json.format(msgspec.json.encode(value)).decode()
-    click.echo(text if text.isascii() and "\x7f" not in text else "\n".join(map(_escaped_json, text.split("\n"))))
+        return yaml.dump(msgspec.json.decode(encoded), Dumper=yaml.CSafeDumper, sort_keys=False).removesuffix("\n")
+    text = msgspec.json.format(encoded).decode()
+    return text if text.isascii() and "\x7f" not in text else "\n".join(map(_escaped_json, text.split("\n")))
 
 
 @contextmanager

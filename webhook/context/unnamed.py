@@ -16,7 +16,7 @@ from webhook.fields.document import ABSENT, same
 from webhook.model import names
 from webhook.model.review import Review
 
-UNNAMED = Actor("argocd", "it writes as Argo CD's sync does, and no setting names it", is_unnamed=True)
+_UNNAMED = Actor("argocd", "it writes as Argo CD's sync does, and no setting names it", is_unnamed=True)
 _MIGRATING = Actor("argocd", "a service account applying Argo CD's own manifest, as it does to migrate managers")
 _LAST_TO_MIGRATE_AS_KUBECTL = (3, 3)
 _MANAGERS = frozenset({"", names.MIGRATED_MANAGER, *names.ARGO_MANAGERS})
@@ -24,16 +24,19 @@ _RBAC = "rbac.authorization.k8s.io"
 _SESSION = re.compile(r"(:assumed-role/.+/)[^/]+$")
 
 
-def as_argo_cd(review: Review, obj: TrackedObject, actor: Actor) -> Actor | None:
-    """Return the writer as Argo CD, if it would otherwise be taken for a person and may not be one."""
+def as_argo_cd(review: Review, obj: TrackedObject, actor: Actor, *, is_locked_out: bool) -> Actor | None:
+    """Return who is writing if that may be Argo CD, although it would otherwise be taken for a person."""
     if not may_be_argo_cd(review, obj, actor):
         return None
     if obj.app and not (review.dry_run or review.is_during_sync or obj.app.last_sync.is_running):
         return None
-    is_known = obj.app and not review.dry_run
-    if not is_known and _departs_from_manifest(review, obj):
-        return None
-    return _MIGRATING if actor.role == "pipeline" else UNNAMED
+    is_in_sync = obj.app and not review.dry_run
+    if actor.role == "pipeline":
+        return _MIGRATING
+    # Block mode can't take a field manager for proof.
+    if is_locked_out:
+        return actor._replace(is_unnamed=True)
+    return _UNNAMED if is_in_sync or not _departs_from_manifest(review, obj) else None
 
 
 def is_in_doubt(review: Review, actor: Actor) -> bool:

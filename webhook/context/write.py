@@ -152,10 +152,6 @@ def _write_to(obj: TrackedObject, review: Review, policy: Policy, facts: Facts, 
     is_exempt = any(group in review.groups for group in policy.settings.block.exempt_groups)
     deletes_namespace = review.operation == "DELETE" and obj.old.is_namespace
     write = Write(review, obj, actor, mode, now, unlock, is_exempt or deletes_namespace)
-    argo_cd = unnamed.as_argo_cd(review, obj, actor)
-    if argo_cd is None:
-        return write
-    # Block mode can't take a field manager for proof.
-    if argo_cd.is_unnamed and write.is_locked_out:
-        return replace(write, actor=actor._replace(is_unnamed=True))
-    return replace(write, actor=argo_cd, unlock=None)
+    if argo_cd := unnamed.as_argo_cd(review, obj, actor, is_locked_out=write.is_locked_out):
+        return replace(write, actor=argo_cd, unlock=None)
+    return write

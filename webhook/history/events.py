@@ -19,6 +19,8 @@ from webhook.model.times import timestamp
 _EARLIEST, _LATEST = -2.0, 15.0
 # An Application's Events also tell of writes to the objects that it deploys.
 _ABOUT_A_RESOURCE = re.compile(r" resource \S*/")
+# A project's Events have the user only in their text.
+_ABOUT_A_PROJECT = re.compile(r"(.+) (?:created|updated|deleted) (?:project|token)")
 
 
 class _Told(NamedTuple):
@@ -82,8 +84,10 @@ async def _told_of(cluster: Cluster, kind: str, namespace: str, name: str) -> li
     found = []
     async for raw in cluster.items(api_path("v1", "events", namespace), {"fieldSelector": selector}):
         event = orjson.loads(memoryview(raw))
-        if user := event["metadata"].get("annotations", {}).get("user"):
+        message = event.get("message", "")
+        named = _ABOUT_A_PROJECT.fullmatch(message)
+        if user := event["metadata"].get("annotations", {}).get("user") or (named and named[1]):
             # The name ends in the time in nanoseconds; the timestamps have only seconds.
             moment = int(event["metadata"]["name"].rpartition(".")[2], 16) / 1e9
-            found.append(_Told(moment, user, event.get("message", "").removeprefix(user)))
+            found.append(_Told(moment, user, message.removeprefix(user)))
     return found

@@ -124,7 +124,12 @@ def _with_end(stored: ManualEdit, end: End) -> Status:
 
 
 def _with_revision(end: End, app: Application | None) -> End:
-    """Add the revision of the Application's last sync, if that is the one that wrote the field."""
-    if app and end.user in names.ARGO_MANAGERS and end.time and seconds_at(end.time) >= app.last_sync.started:
+    """Add the revision of the Application's last sync, if a sync of that revision wrote the field."""
+    if (
+        app
+        and end.user in names.ARGO_MANAGERS
+        and end.time
+        and seconds_at(end.time) >= app.last_sync.revision_since > 0
+    ):
         return replace(end, revision=app.last_sync.revision)
     return end

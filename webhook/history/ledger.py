@@ -49,6 +49,8 @@ class Slot(NamedTuple):
     # When the keep that it started ends, or zero.
     until: float = 0
     destination: str = ""
+    # The entry's own resourceVersion.
+    revision: int = 0
 
     @property
     def shelf(self) -> Shelf:
@@ -80,7 +82,8 @@ def read_slot(kind: str, raw: bytes | msgspec.Raw) -> Slot:
     return Slot(
         sys.intern(index.uid), version_number(index.version), kind, sys.intern(meta.namespace), meta.name, index.size,
         seconds_at(index.time), author=sys.intern(index.author), is_live=meta.labels.get(END_LABEL) == "live",
-        until=seconds_at(index.until) if index.until and kind != COPY else 0, **labels,
+        until=seconds_at(index.until) if index.until and kind != COPY else 0,
+        revision=version_number(meta.resourceVersion), **labels,
     )  # fmt: skip
 
 
@@ -134,8 +137,12 @@ class Ledger:
         self._slots: dict[str, Slot] = {}
         self._by_object: SortedList[Slot] = SortedList()
         self._by_until: SortedKeyList[Slot, float] = SortedKeyList(key=lambda slot: slot.until)
-        self._pools = {pool: _Shares() for pool in Pool}
+        # The entries that wait for the archive have pools of their own, and are the last to go.
+        self._settled_pools, self._waiting_pools = ({pool: _Shares() for pool in Pool} for _ in range(2))
         self._counts = Counter[Pool]()
+        # The originals up to this revision are in the archive. Without an archive none waits.
+        self.archived = sys.maxsize
+        self.waiting: SortedKeyList[Slot, int] = SortedKeyList(key=lambda slot: slot.revision)
 
     def __iter__(self) -> Iterator[Slot]:
         return iter(list(self._by_object))
@@ -159,6 +166,21 @@ class Ledger:
             self._by_until.update([slot] if slot.until else [])
             self._count(slot, 1)
 
+    def is_waiting(self, slot: Slot) -> bool:
+        return slot.kind != COPY and slot.revision > self.archived
+
+    def archive_up_to(self, revision: int) -> None:
+        """Note which entries the archive has. That can be fewer than before, with a new archive."""
+        if revision >= self.archived:
+            moving = list(self.waiting.irange_key(max_key=revision))
+        else:
+            moving = [slot for slot in self._by_object if revision < slot.revision <= self.archived]
+        for slot in moving:
+            self._count(slot, -1)
+        self.archived = revision
+        for slot in moving:
+            self._count(slot, 1)
+
     def about(self, uid: str, first: int = 0, last: int = sys.maxsize) -> list[Slot]:
         """Return the originals about the writes to an object that were made against these versions."""
         found = self._by_object.irange((uid, first), (uid, last + 1))  # type: ignore[arg-type]
@@ -174,11 +196,13 @@ class Ledger:
             crowded = list(+self._counts)
         if not crowded:
             return None
-        pool = max(crowded, key=lambda pool: self._pools[pool].total / pool.value)
-        slot = self._pools[pool].noisiest()
+        has_settled = any(self._settled_pools[pool].total for pool in crowded)
+        pools = self._settled_pools if has_settled else self._waiting_pools
+        pool = max(crowded, key=lambda pool: pools[pool].total / pool.value)
+        slot = pools[pool].noisiest()
         if coming and coming.pool in crowded and pool in (Pool.CONFIRMED, Pool.UNCONFIRMED):
             # Whoever needs the room pays for it, unless the other holds more.
-            ours, theirs = self._pools[coming.pool], self._pools[pool]
+            ours, theirs = pools[coming.pool], pools[pool]
             if ours.load(None, coming.author) > theirs.load(None, slot.author):
                 return ours.next_of(None, coming.author)
             if ours.load(coming.namespace, None) > theirs.load(slot.namespace, None):
@@ -188,4 +212,9 @@ class Ledger:
     def _count(self, slot: Slot, sign: int) -> None:
         self.size += sign * slot.size
         self._counts[slot.pool] += sign
-        self._pools[slot.pool].count(slot, sign * max(slot.size, self._least_load))
+        pools = self._waiting_pools if self.is_waiting(slot) else self._settled_pools
+        pools[slot.pool].count(slot, sign * max(slot.size, self._least_load))
+        if self.is_waiting(slot) and sign > 0:
+            self.waiting.add(slot)
+        elif self.is_waiting(slot):
+            self.waiting.remove(slot)

@@ -90,12 +90,18 @@ def fitted(entry: Entry, limit: int) -> Entry:
     return replace(entry, changes=changes, dropped=entry.dropped + len(entry.changes) - len(changes))
 
 
-def manifest(shelf: Shelf, name: str, entry: Entry, status: Status, owners: list[Json]) -> tuple[Json, int]:
-    """Return the object to store, and a bound on the bytes that it takes there."""
-    spec = msgspec.to_builtins(entry)
+def plain_spec(entry: Entry) -> Json:
+    """Return an entry as it is stored, without what its changes only repeat or the record alone needs."""
+    spec: Json = msgspec.to_builtins(entry)
     for change in spec.get("changes", ()):
         for key in _NOT_STORED:
             change.pop(key, None)
+    return spec
+
+
+def manifest(shelf: Shelf, name: str, entry: Entry, status: Status, owners: list[Json]) -> tuple[Json, int]:
+    """Return the object to store, and a bound on the bytes that it takes there."""
+    spec = plain_spec(entry)
     values = {
         "action": entry.action,
         "app": entry.app,

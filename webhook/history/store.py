@@ -47,7 +47,8 @@ class _Write:
 
 
 class Store:
-    def __init__(self, cluster: Cluster, settings: Settings, facts: Facts) -> None:
+    def __init__(self, cluster: Cluster, settings: Settings, facts: Facts, count_error: Callable[[str], None]) -> None:
+        self._count_error = count_error
         self._cluster, self._limits, self._facts = cluster, settings.history, facts
         self.originals = Shelf(ORIGINAL, settings.namespace)
         self.ledger, self.gaps = Ledger(self._limits.budget, self._limits.max_count), Gaps(cluster, self._owners)
@@ -61,8 +62,12 @@ class Store:
         self._under_way: list[_Write] = []
         self._turn = asyncio.Lock()
 
+    @property
+    def is_ready(self) -> bool:
+        return all(mirror.is_ready for mirror in self.mirrors)
+
     def check_ready(self) -> None:
-        if not all(mirror.is_ready for mirror in self.mirrors):
+        if not self.is_ready:
             raise ApiError(0, "the stored history has not been listed yet")
 
     async def add(self, name: str, entry: Entry) -> bool:
@@ -106,6 +111,8 @@ class Store:
                 await self.gaps.widen(slot.shelf, slot.destination, slot.time)
         with _at_most_a_copy(slot.shelf):
             await self._cluster.delete(slot.shelf.path(slot.name))
+        if self.ledger.is_waiting(slot):
+            self._count_error("archive_lost")
         self.ledger.put(slot.shelf, slot.name, None)
 
     async def drop_copies(self, entry: Entry, name: str) -> None:

@@ -34,16 +34,19 @@ def parse_rules(raw: Raw, _: object) -> list[Rule]:
 def for_team(entry: Entry, namespace: str, view: list[Rule]) -> Entry:
     """Return the entry, without its values unless `view` in this namespace could read them on the object."""
     if namespace == entry.target.home and any(rule.lets_read(entry.target) for rule in view):
-        return replace(entry, changes=[_as_stored_today(change, entry) for change in entry.changes])
+        return replace(entry, changes=as_stored_today(entry))
     is_annotation = any(change.steps == names.CHANGE_CAUSE_PATH for change in entry.changes)
     return replace(entry, changes=list(map(_hidden, entry.changes)), reason="" if is_annotation else entry.reason)
 
 
-def _as_stored_today(change: Change, entry: Entry) -> Change:
-    """Leave out what release 0.1.0 stored and no entry holds now."""
+def as_stored_today(entry: Entry) -> list[Change]:
+    """Return its changes without the values that release 0.1.0 stored and no entry holds now."""
     if entry.action == "Denial":
-        return change.without_values("denied")
-    return change.without_values("sensitive") if holds_credential(change.steps, change.old, change.new) else change
+        return [change.without_values("denied") for change in entry.changes]
+    return [
+        change.without_values("sensitive") if holds_credential(change.steps, change.old, change.new) else change
+        for change in entry.changes
+    ]
 
 
 def _hidden(change: Change) -> Change:

@@ -66,7 +66,9 @@ class Upkeep:
     async def _expire(self) -> None:
         age = duration(self._limits.max_age)
         oldest = {ORIGINAL: time.time() - age, COPY: time.time() - min(age, duration(self._limits.team_max_age))}
-        expired = [slot for slot in self._store.ledger if slot.time < oldest[slot.kind]]
+        self._store.check_ready()
+        ledger = self._store.ledger
+        expired = [slot for slot in ledger if slot.time < oldest[slot.kind] and not ledger.is_waiting(slot)]
         for slot in sorted(expired, key=lambda slot: slot.time, reverse=True):
             await self._store.drop(slot, is_expired=True)
         await self._store.gaps.tidy(self._store.originals.namespace)

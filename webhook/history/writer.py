@@ -89,7 +89,7 @@ class History:
         self, cluster: Cluster, hub: Cluster, policy: Policy, facts: Facts, count_error: Callable[[str], None]
     ) -> None:
         self._cluster, self._hub, self._settings, self._facts = cluster, hub, policy.settings, facts
-        self.store, self._count_error = Store(cluster, policy.settings, facts), count_error
+        self.store, self._count_error = Store(cluster, policy.settings, facts, count_error), count_error
         self._commits, self._scales = commits.Commits(cluster), Scales(cluster, self.store, policy, facts)
         self._follow_up = FollowUp(cluster, self.store, facts, policy.settings.cluster_name)
         self.index = Index(cluster, policy.settings.namespace)

@@ -121,6 +121,11 @@ class Notify(Section, frozen=True):
     url_file: str = ""
 
 
+class Archive(Section, frozen=True):
+    # The address holds a password, so it comes from a mounted Secret.
+    url_file: str = ""
+
+
 class Tls(Section, frozen=True):
     directory: str = ""
     inject_ca_bundle: bool = True
@@ -156,12 +161,15 @@ class Settings(Rules, frozen=True):
     block: Block = field(default_factory=Block)
     history: History = field(default_factory=History)
     notify: Notify = field(default_factory=Notify)
+    archive: Archive = field(default_factory=Archive)
     tls: Tls = field(default_factory=Tls)
     shutdown_delay: str = "5s"
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 
     def __post_init__(self) -> None:
         _check_durations(shutdownDelay=self.shutdown_delay)
+        if self.archive.url_file and not self.cluster_name:
+            raise ValueError("archive.urlFile needs clusterName, which tells this cluster's entries from the others'")
 
 
 def load_settings(file: Path | None) -> Settings:

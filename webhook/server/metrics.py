@@ -10,6 +10,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from certs.tls import ServingContext
+from webhook.archive.copier import Copier
 from webhook.cluster.mirror import Mirror
 from webhook.history.writer import History
 from webhook.model.summary import Summary
@@ -26,6 +27,8 @@ _ERRORS = (
     "condition",
     "notify",
     "sweep",
+    "archive",
+    "archive_lost",
 )
 _BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2)
 
@@ -61,6 +64,13 @@ class Metrics:
         ages = gauge("driftstamp_cache_age_seconds", "Time since a cache was known to be current", ["cache"])
         for mirror in mirrors:
             ages.labels(mirror.name).set_function(partial(_age, mirror))
+
+    def follow_archive(self, copier: Copier) -> None:
+        gauge = partial(Gauge, registry=self._registry)
+        gauge("driftstamp_archive_backlog", "Entries that wait for the archive").set_function(lambda: copier.backlog)
+        gauge("driftstamp_archive_stalled_seconds", "For how long none of them has been copied").set_function(
+            lambda: copier.stalled_seconds
+        )
 
     def follow_drift(self, summaries: Callable[[], list[Summary]]) -> None:
         self._registry.register(_DriftCollector(summaries))

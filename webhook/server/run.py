@@ -10,6 +10,7 @@ import uvloop
 from aiohttp import web
 
 from certs.tls import ServingContext
+from webhook.archive.copier import Copier
 from webhook.cluster.caches import Caches
 from webhook.cluster.certificates import Certificates
 from webhook.cluster.client import Cluster
@@ -53,6 +54,10 @@ async def _serve(settings: Settings, kubeconfig: str | None, host: str, port: in
         certificates = Certificates(cluster, settings, serving)
         history = History(cluster, hub, policy, caches.facts, metrics.count_error)
         conditions = Conditions(hub, history.index, caches, policy, metrics.count_error)
+        copier = None
+        if settings.archive.url_file:
+            copier = Copier(cluster, history.store, caches.facts, settings, metrics.count_error)
+            metrics.follow_archive(copier)
         mirrors = [*caches.mirrors, *history.store.mirrors, history.index.mirror]
         metrics.follow(history, mirrors, serving)
         metrics.follow_drift(lambda: conditions.live(list(history.index)))
@@ -65,7 +70,7 @@ async def _serve(settings: Settings, kubeconfig: str | None, host: str, port: in
         async with asyncio.TaskGroup() as group:
             upkeep = [mirror.run() for mirror in mirrors + certificates.mirrors]
             upkeep += [certificates.run(), history.queue.run(), history.notifier.run(), history.upkeep.run()]
-            upkeep += [history.deadlines.run(), conditions.run()]
+            upkeep += [history.deadlines.run(), conditions.run(), *([copier.run()] if copier else [])]
             tasks = [group.create_task(work) for work in upkeep]
             log.info("listening", host=host, port=port, defaultMode=settings.default_mode)
             await stopping.wait()

@@ -62,6 +62,9 @@ tls:
 hubKubeconfigSecret: ""
 # A Secret whose key `url` is the address of the outgoing webhook.
 notifyUrlSecret: ""
+# A Secret whose key `url` is the address of the PostgreSQL archive. It needs settings.clusterName.
+# Its other keys, such as a ca.crt, are in /etc/driftstamp/archive.
+archiveUrlSecret: ""
 
 networkPolicy:
   enabled: false

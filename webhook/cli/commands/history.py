@@ -1,15 +1,17 @@
-"""`history`: stored entries, or the same from an audit log."""
+"""`history`: stored entries, or the same from the archive or an audit log."""
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
 
-import msgspec
+from msgspec import to_builtins
 
 from webhook.admission.messages import listing
-from webhook.cli import saved_dumps, terminal
+from webhook.cli import terminal
+from webhook.cli.archived import archived_entries
 from webhook.cli.audit_log import read_audit_log
 from webhook.cli.entries import Stored, action_text, end_text, stored_entries, user_text
-from webhook.cli.filters import Filters
+from webhook.cli.filters import Filters, is_kind_among
 from webhook.cli.session import Session
 from webhook.cli.values import keep_text, print_sides, value_text
 from webhook.model.ends import End
@@ -34,7 +36,7 @@ def _logged_entries(session: Session, file: Path, target: str | None) -> list[St
         stored
         for audit_id, entry in read_audit_log(file, session.problems.append)
         if (stored := Stored(audit_id, entry)).is_wanted(filters, options.namespace or "")
-        and saved_dumps.is_kind_among(entry.target.kind, kind or options.kind)
+        and is_kind_among(entry.target.kind, kind or options.kind)
         and name in ("", entry.target.name)
     ]
     return sorted(entries, key=lambda stored: stored.entry.time)
@@ -49,7 +51,7 @@ def _what(stored: Stored) -> str:
     return verb + listing(entry.changes) + kept
 
 
-def _row(stored: Stored, *, is_wide: bool) -> list[str]:
+def _row(stored: Stored, *, is_wide: bool, is_fleet: bool) -> list[str]:
     name, entry, status = stored
     row = [entry.time, action_text(stored), user_text(entry), entry.target.namespace, str(entry.target), status.end]
     row.append(_what(stored))
@@ -59,7 +61,7 @@ def _row(stored: Stored, *, is_wide: bool) -> list[str]:
         row += [entry.app, entry.manager, "yes" if entry.blockable else "no", clip(entry.reason, 60)]
         last = status.ends[-1] if status.ends and status.end != "live" else None
         row += [last.time, last.user, last.revision[:10], name] if last else ["", "", "", name]
-    return row
+    return [entry.cluster, *row] if is_fleet else row
 
 
 def _csv_rows(stored: Stored) -> Iterator[list[str]]:
@@ -84,10 +86,11 @@ def _csv_rows(stored: Stored) -> Iterator[list[str]]:
         yield [*row, "", rest, *[""] * 7]
 
 
-def _print_diff(stored: Stored) -> None:
+def _print_diff(stored: Stored, *, is_fleet: bool) -> None:
     entry = stored.entry
     why = f": {entry.reason}" if entry.reason else ""
-    terminal.line(f"{entry.time} {action_text(stored)} of {entry.target.place} by {user_text(entry)}{why}", bold=True)
+    place = f"{entry.target.place} on {entry.cluster}" if is_fleet else entry.target.place
+    terminal.line(f"{entry.time} {action_text(stored)} of {place} by {user_text(entry)}{why}", bold=True)
     for change, end in zip(entry.changes, stored.ends(), strict=True):
         terminal.line(f"{change.verb} {change.path}" + (f"; {end_text(end)}" if end else ""), "cyan")
         if change.kept:
@@ -96,27 +99,56 @@ def _print_diff(stored: Stored) -> None:
     terminal.line(f"And {entry.dropped} more, which are not listed." if entry.dropped else "")
 
 
+async def _batches(session: Session, target: str | None, audit_log: Path | None) -> AsyncIterator[list[Stored]]:
+    """Yield the entries from whichever source the flags name. No batch is empty."""
+    if session.options.archive is not None:
+        if audit_log:
+            raise InputError("--archive and --audit-log name two sources; pass one")
+        async for batch in archived_entries(session.options, target):
+            yield batch
+    elif entries := _logged_entries(session, audit_log, target) if audit_log else await stored_entries(session, target):
+        yield entries
+
+
+async def _print_listing(session: Session, batches: AsyncIterator[list[Stored]]) -> None:
+    document = terminal.Listing(session.options.output)
+    async for batch in batches:
+        document.add([{"name": name} | to_builtins(entry) | to_builtins(status) for name, entry, status in batch])
+    document.close(unchecked=sorted(session.problems + session.skipped))
+
+
+async def _print_spreadsheet(batches: AsyncIterator[list[Stored]]) -> None:
+    # A query that fails prints nothing, not even these.
+    headings = [_CSV_HEADINGS]
+    async for batch in batches:
+        terminal.spreadsheet(itertools.chain(headings, *map(_csv_rows, batch)))
+        headings = []
+    terminal.spreadsheet(headings)
+
+
+async def _print_for_people(session: Session, batches: AsyncIterator[list[Stored]]) -> bool:
+    """Print a table or diffs, and return whether there was anything."""
+    output, is_fleet, has_any = session.options.output, session.options.archive is not None, False
+    table = terminal.Table((["CLUSTER"] if is_fleet else []) + _HEADINGS + (_WIDE_HEADINGS if output == "wide" else []))
+    async for batch in batches:
+        has_any = True
+        if output == "diff":
+            for stored in batch:
+                _print_diff(stored, is_fleet=is_fleet)
+        else:
+            table.add(_row(stored, is_wide=output == "wide", is_fleet=is_fleet) for stored in batch)
+    return has_any
+
+
 async def history(session: Session, target: str | None, audit_log: Path | None) -> int:
-    entries = _logged_entries(session, audit_log, target) if audit_log else await stored_entries(session, target)
-    output = session.options.output
-    if output in ("json", "yaml"):
-        items = [
-            {"name": name} | msgspec.to_builtins(entry) | msgspec.to_builtins(status) for name, entry, status in entries
-        ]
-        terminal.document({"items": items, "unchecked": sorted(session.problems + session.skipped)}, output)
-    elif output == "csv":
-        terminal.spreadsheet(_CSV_HEADINGS, (row for stored in entries for row in _csv_rows(stored)))
-    elif not entries:
-        namespace = "" if audit_log else await session.namespace()
+    batches = _batches(session, target, audit_log)
+    if session.options.output in ("json", "yaml"):
+        await _print_listing(session, batches)
+    elif session.options.output == "csv":
+        await _print_spreadsheet(batches)
+    elif not await _print_for_people(session, batches):
+        namespace = "" if audit_log or session.options.archive is not None else await session.namespace()
         terminal.note(
             f"no entries match in {namespace} (-A reads every namespace)" if namespace else "no entries match"
-        )
-    elif output == "diff":
-        for stored in entries:
-            _print_diff(stored)
-    else:
-        is_wide = output == "wide"
-        terminal.table(
-            _HEADINGS + (_WIDE_HEADINGS if is_wide else []), (_row(stored, is_wide=is_wide) for stored in entries)
         )
     return 0

@@ -21,7 +21,7 @@ function filter() {
     batch.style.setProperty("--rows", shown);
   }
   const count = (kind) => document.querySelectorAll(`.${kind}:not([hidden])`).length;
-  form.shown.value = `Objects shown: ${count("drift")}. Entries shown: ${count("entry")}.`;
+  form.shown.value = (form.cluster ? "" : `Objects shown: ${count("drift")}. `) + `Entries shown: ${count("entry")}.`;
 }
 
 form.hidden = false;

@@ -5,7 +5,7 @@ from pathlib import Path
 from webhook.argo import claims
 from webhook.cli import saved_dumps, terminal
 from webhook.cli.drifted import BY_TOOL, HAND_MADE, Drifted, print_items
-from webhook.cli.filters import Filters
+from webhook.cli.filters import Filters, is_kind_among
 from webhook.cli.session import Session
 from webhook.cli.walk import walk
 from webhook.context.beside import beside
@@ -61,9 +61,7 @@ async def scan(session: Session, files: tuple[Path, ...], hand_made: bool) -> in
         facts, plurals = saved_dumps.facts_in(resources, policy.settings)
         result = _Scan(policy, facts, filters, hand_made=hand_made)
         for resource in resources:
-            if options.namespace in (None, resource.meta.namespace) and saved_dumps.is_kind_among(
-                resource.kind, options.kind
-            ):
+            if options.namespace in (None, resource.meta.namespace) and is_kind_among(resource.kind, options.kind):
                 result.visit(plurals.get((resource.group, resource.kind), ""), resource)
     else:
         result = _Scan(policy, await session.facts(policy), filters, hand_made=hand_made)

@@ -7,7 +7,7 @@ groups:
         labels: {severity: critical}
         annotations: {summary: "No replica answers: edits go unrecorded, and block mode refuses them."}
       - alert: DriftstampErrors
-        expr: sum by (kind) (increase(driftstamp_errors_total{kind!="bad_review"}[15m])) > 0
+        expr: sum by (kind) (increase(driftstamp_errors_total{kind!~"bad_review|archive.*"}[15m])) > 0
         labels: {severity: warning}
         annotations: {summary: "driftstamp had {{ $labels.kind }} errors. Its log has the cause."}
       - alert: DriftstampSlow
@@ -20,6 +20,14 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations: {summary: "History entries are waiting to be stored."}
+      - alert: DriftstampArchiveBacklog
+        expr: min(driftstamp_archive_stalled_seconds) > 900
+        labels: {severity: warning}
+        annotations: {summary: "Entries have waited for the archive for over 15 minutes. The server's log has the cause."}
+      - alert: DriftstampArchiveLoss
+        expr: sum(increase(driftstamp_errors_total{kind="archive_lost"}[1h])) > 0
+        labels: {severity: critical}
+        annotations: {summary: "Entries were dropped from the cluster before the archive had them."}
       - alert: DriftstampCacheStale
         expr: max by (cache) (driftstamp_cache_age_seconds) > 300
         for: 5m

@@ -52,5 +52,9 @@ labels:
 {{- if .Values.notifyUrlSecret }}
 {{- $settings = mergeOverwrite $settings (dict "notify" (dict "urlFile" "/etc/driftstamp/notify/url")) }}
 {{- end }}
+{{- if .Values.archiveUrlSecret }}
+{{- $_ := required "archiveUrlSecret needs settings.clusterName" $settings.clusterName }}
+{{- $settings = mergeOverwrite $settings (dict "archive" (dict "urlFile" "/etc/driftstamp/archive/url")) }}
+{{- end }}
 {{- toYaml $settings }}
 {{- end }}

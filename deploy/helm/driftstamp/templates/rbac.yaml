@@ -60,6 +60,10 @@ metadata:
   {{- include "driftstamp.metadata" (list . "driftstamp") | nindent 2 }}
 rules:
   - {apiGroups: [driftstamp.dev], resources: [manualedits], verbs: [create, get, list, watch, patch, delete]}
+  {{- if or .Values.archiveUrlSecret (.Values.settings.archive | default dict).urlFile }}
+  - {apiGroups: [""], resources: [configmaps], verbs: [create]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [driftstamp-archive], verbs: [list, watch, patch]}
+  {{- end }}
   {{- if eq .Values.tls.source "selfMade" }}
   - {apiGroups: [""], resources: [secrets], verbs: [create]}
   - {apiGroups: [""], resources: [secrets], resourceNames: [driftstamp-tls], verbs: [get, list, watch, patch]}

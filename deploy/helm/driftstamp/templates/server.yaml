@@ -5,6 +5,7 @@
 {{- end }}
 {{- with .Values.tls.clientCaConfigMap }}{{ $_ := set $mounts "client-ca" (dict "configMap" (dict "name" .)) }}{{ end }}
 {{- with .Values.hubKubeconfigSecret }}{{ $_ := set $mounts "hub" (dict "secret" (dict "secretName" .)) }}{{ end }}
+{{- with .Values.archiveUrlSecret }}{{ $_ := set $mounts "archive" (dict "secret" (dict "secretName" .)) }}{{ end }}
 {{- with .Values.notifyUrlSecret }}{{ $_ := set $mounts "notify" (dict "secret" (dict "secretName" .)) }}{{ end -}}
 apiVersion: v1
 kind: ConfigMap

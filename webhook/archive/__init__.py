@@ -1,0 +1,1 @@
+"""The optional archive: every cluster's history in one PostgreSQL database."""
