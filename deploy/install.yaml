@@ -728,10 +728,7 @@ webhooks:
         resources: ["*","*/scale"]
         operations: ["UPDATE"]
         scope: "*"
-    namespaceSelector:
-      matchExpressions:
-        - {key: kubernetes.io/metadata.name, operator: NotIn, values: [driftstamp]}
-        - {key: driftstamp.dev/mode, operator: NotIn, values: ["off"]}
+    namespaceSelector: {"matchExpressions":[{"key":"kubernetes.io/metadata.name","operator":"NotIn","values":["driftstamp"]},{"key":"driftstamp.dev/mode","operator":"NotIn","values":["off"]}]}
     matchConditions:
       - name: manual-or-drifted
         expression: |-
@@ -817,10 +814,7 @@ webhooks:
         resources: ["*"]
         operations: ["CREATE"]
         scope: "*"
-    namespaceSelector:
-      matchExpressions:
-        - {key: kubernetes.io/metadata.name, operator: NotIn, values: [driftstamp]}
-        - {key: driftstamp.dev/mode, operator: NotIn, values: ["off"]}
+    namespaceSelector: {"matchExpressions":[{"key":"kubernetes.io/metadata.name","operator":"NotIn","values":["driftstamp"]},{"key":"driftstamp.dev/mode","operator":"NotIn","values":["off"]}]}
     matchConditions:
       - name: manual-or-forged
         expression: |-
@@ -863,10 +857,7 @@ webhooks:
         resources: ["*/status"]
         operations: ["UPDATE"]
         scope: "*"
-    namespaceSelector:
-      matchExpressions:
-        - {key: kubernetes.io/metadata.name, operator: NotIn, values: [driftstamp]}
-        - {key: driftstamp.dev/mode, operator: NotIn, values: ["off"]}
+    namespaceSelector: {"matchExpressions":[{"key":"kubernetes.io/metadata.name","operator":"NotIn","values":["driftstamp"]},{"key":"driftstamp.dev/mode","operator":"NotIn","values":["off"]}]}
     objectSelector:
       matchExpressions:
         - {key: driftstamp.dev/drifted, operator: Exists}
@@ -878,7 +869,7 @@ webhooks:
             .exists(key, object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key])
   # A later webhook may turn Git's value into the live one, and then the note on a dry run must go again.
   -
-    name: diff.driftstamp.dev
+    name: diff-by-default.driftstamp.dev
     admissionReviewVersions: [v1]
     sideEffects: NoneOnDryRun
     clientConfig:
@@ -892,10 +883,31 @@ webhooks:
         resources: ["*"]
         operations: ["UPDATE"]
         scope: "*"
-    namespaceSelector:
+    namespaceSelector: {"matchExpressions":[{"key":"kubernetes.io/metadata.name","operator":"NotIn","values":["driftstamp"]},{"key":"driftstamp.dev/mode","operator":"NotIn","values":["off","audit","surface","block"]}]}
+    objectSelector:
       matchExpressions:
-        - {key: kubernetes.io/metadata.name, operator: NotIn, values: [driftstamp]}
-        - {key: driftstamp.dev/mode, operator: NotIn, values: ["off","audit"]}
+        - {key: driftstamp.dev/pending, operator: Exists}
+    matchConditions:
+      - name: argo-cd-diff
+        expression: |-
+          (request.dryRun && has(request.options.fieldManager) && request.options.fieldManager == 'argocd-controller')
+  # A later webhook may turn Git's value into the live one, and then the note on a dry run must go again.
+  -
+    name: diff-labelled.driftstamp.dev
+    admissionReviewVersions: [v1]
+    sideEffects: NoneOnDryRun
+    clientConfig:
+      service: {namespace: driftstamp, name: driftstamp, port: 8443, path: /mutate}
+    failurePolicy: Ignore
+    timeoutSeconds: 2
+    reinvocationPolicy: IfNeeded
+    rules:
+      - apiGroups: ["*"]
+        apiVersions: ["*"]
+        resources: ["*"]
+        operations: ["UPDATE"]
+        scope: "*"
+    namespaceSelector: {"matchExpressions":[{"key":"kubernetes.io/metadata.name","operator":"NotIn","values":["driftstamp"]},{"key":"driftstamp.dev/mode","operator":"In","values":["surface","block"]}]}
     objectSelector:
       matchExpressions:
         - {key: driftstamp.dev/pending, operator: Exists}
@@ -1020,10 +1032,7 @@ webhooks:
         resources: ["*"]
         operations: ["DELETE"]
         scope: "*"
-    namespaceSelector:
-      matchExpressions:
-        - {key: kubernetes.io/metadata.name, operator: NotIn, values: [driftstamp]}
-        - {key: driftstamp.dev/mode, operator: NotIn, values: ["off"]}
+    namespaceSelector: {"matchExpressions":[{"key":"kubernetes.io/metadata.name","operator":"NotIn","values":["driftstamp"]},{"key":"driftstamp.dev/mode","operator":"NotIn","values":["off"]}]}
     matchConditions:
       - name: manual-or-drifted
         expression: |-
@@ -1089,10 +1098,7 @@ webhooks:
         resources: [applications, applicationsets, appprojects]
         operations: [UPDATE, DELETE]
         scope: "*"
-    namespaceSelector:
-      matchExpressions:
-        - {key: kubernetes.io/metadata.name, operator: NotIn, values: [driftstamp]}
-        - {key: driftstamp.dev/mode, operator: NotIn, values: ["off"]}
+    namespaceSelector: {"matchExpressions":[{"key":"kubernetes.io/metadata.name","operator":"NotIn","values":["driftstamp"]},{"key":"driftstamp.dev/mode","operator":"NotIn","values":["off"]}]}
     matchConditions:
       - name: manual
         expression: |-
@@ -1129,8 +1135,7 @@ webhooks:
     timeoutSeconds: 5
     rules:
       - {apiGroups: [driftstamp.dev], apiVersions: ["*"], resources: [manualedits], operations: [DELETE], scope: "*"}
-    namespaceSelector:
-      matchLabels: {kubernetes.io/metadata.name: driftstamp}
+    namespaceSelector: {"matchExpressions":[{"key":"kubernetes.io/metadata.name","operator":"In","values":["driftstamp"]}]}
     matchConditions:
       - name: not-the-server
         expression: |-
@@ -1150,10 +1155,7 @@ webhooks:
         resources: ["*","*/scale","*/status"]
         operations: ["CREATE","UPDATE","DELETE"]
         scope: "Namespaced"
-    namespaceSelector:
-      matchExpressions:
-        - {key: kubernetes.io/metadata.name, operator: NotIn, values: [driftstamp]}
-        - {key: driftstamp.dev/mode, operator: In, values: [block]}
+    namespaceSelector: {"matchExpressions":[{"key":"kubernetes.io/metadata.name","operator":"NotIn","values":["driftstamp"]},{"key":"driftstamp.dev/mode","operator":"In","values":["block"]}]}
     matchConditions:
       - name: manual-and-tracked
         expression: |-

@@ -30,16 +30,18 @@ GRACEFUL = ("rolling restart", "database outage", "CA rotation")
 
 
 class Fleet:
-    def __init__(self, box, database):
+    def __init__(self, box, database=None, **first):
+        """`first` is for the replicas that it starts with."""
         self._box, self._database = box, database
         self._balancer = Balancer(box.driftstamp.address, PORT)
-        self.replicas = [self._start(), self._start()]
+        self.replicas = [self._start(**first), self._start(**first)]
         box.driftstamp.wait_until_called()
 
     def _start(self, **settings):
         port = free_port()
         settings |= {"shutdownDelay": "5s", "history": {"sweepInterval": "20s"}}
-        settings["archive"] = {"urlFile": self._database.url_file(ARCHIVE)}
+        if self._database:
+            settings["archive"] = {"urlFile": self._database.url_file(ARCHIVE)}
         replica = self._box.driftstamp.spawn(f"replica{port}", "127.0.0.1", port, **settings).wait_until_ready()
         self._balancer.add(replica)
         return replica
@@ -100,7 +102,7 @@ class Fleet:
 
 
 class Phase:
-    def __init__(self, box, database, app, edits):
+    def __init__(self, box, app, edits, database=None):
         self._box, self._database, self._app = box, database, app
         add_app(box, app)
         self._objects = create_synced(box, app, (config_map(f"object{n}") for n in range(edits // EDITS_PER_OBJECT)))
@@ -153,8 +155,6 @@ class Phase:
         scanned = pairs(
             json.loads(self._box.driftstamp.command("scan", "-n", self._app, "--kind=cm", "-ojson").stdout)["items"]
         )
-        query = f"SELECT object, path FROM driftstamp.changes WHERE namespace = '{self._app}' AND action = 'Edit'"
-        archived = [tuple(row) for row in self._database.sql(query, "driftstamp_reader", database=ARCHIVE)]
         return {
             "Edits": len(made),
             "Failed writes": self.counts["failed"],
@@ -165,9 +165,12 @@ class Phase:
             "History recovered": sum("recovered" in entry.get("note", "") for entry in entries),
             "History lost": len(stamped - set(stored)),
             "History doubled": len(stored) - len(set(stored)),
-            "Archive lost": len(set(stored) - set(archived)),
-            "Archive doubled": len(archived) - len(set(archived)),
-        }
+        } | (self._archive_tally(stored) if self._database else {})
+
+    def _archive_tally(self, stored):
+        query = f"SELECT object, path FROM driftstamp.changes WHERE namespace = '{self._app}' AND action = 'Edit'"
+        archived = [tuple(row) for row in self._database.sql(query, "driftstamp_reader", database=ARCHIVE)]
+        return {"Archive lost": len(set(stored) - set(archived)), "Archive doubled": len(archived) - len(set(archived))}
 
 
 def main():
@@ -193,7 +196,7 @@ def main():
         }
         for number, (name, fault) in enumerate(faults.items()):
             progress(name)
-            phase = Phase(box, database, f"phase{number}", edits)
+            phase = Phase(box, f"phase{number}", edits, database)
             if name == "CA rotation":
                 fleet.roll(tls=SHORT_LIVES)
             phase.run(fault, strict)

@@ -1,14 +1,14 @@
 """The report, in a real browser."""
 
-import os
-import shutil
-import sys
+from pathlib import Path
 
 import pytest
-from playwright.sync_api import sync_playwright
+from selenium import webdriver
+from selenium.webdriver.common.by import By
+from selenium.webdriver.support.select import Select
 
-from tests.sandbox.api import run
-from tests.sandbox.tools import progress
+from tests.sandbox.processes import wait
+from tests.sandbox.tools import program
 from webhook.cli.commands.report import render
 from webhook.cli.drifted import Drifted
 from webhook.cli.entries import Stored
@@ -21,27 +21,61 @@ NOW = 1_798_880_000
 MARKUP = '"></title><script>document.title="owned"</script><img src=x onerror=alert(1)>'
 
 
+# Nothing may leave the machine, and the page needs nothing.
+OFFLINE = {"network.dns.disabled": True, "network.captive-portal-service.enabled": False, "app.update.enabled": False}
+
+
+class Page:
+    def __init__(self, driver):
+        self.run, self._driver = driver.execute_script, driver
+
+    def all(self, selector):
+        return self._driver.find_elements(By.CSS_SELECTOR, selector)
+
+    def count(self, selector):
+        return self.run("return document.querySelectorAll(arguments[0]).length", selector)
+
+    def text(self, selector):
+        return self._driver.find_element(By.CSS_SELECTOR, selector).text
+
+    def control(self, label):
+        return self._driver.find_element(By.XPATH, f"//label[starts-with(., '{label}')]/*")
+
+    def choose(self, label, value):
+        (option,) = [each for each in Select(self.control(label)).options if each.get_attribute("value") == value]
+        option.click()
+
+    def scroll_to(self, element):
+        """Rows are laid out only once they are in view."""
+        self.run("arguments[0].scrollIntoView({block: 'center'})", element)
+        wait("the row", lambda: element.text, 10)
+        return element
+
+
 @pytest.fixture(scope="module")
-def browser():
-    chromium = os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, ("chromium", "google-chrome"))), None)
-    if chromium is None:
-        progress("Installing Playwright's Chromium")
-        run([sys.executable, "-m", "playwright", "install", "--only-shell", "chromium"])
-    with sync_playwright() as playwright:
-        flags = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-        yield playwright.chromium.launch(executable_path=chromium, args=flags)
+def browser(tmp_path_factory):
+    prefix, options = Path(program("firefox")).parents[1], webdriver.FirefoxOptions()
+    options.binary_location = str(prefix / "bin/FirefoxApp/firefox")
+    options.add_argument("--headless")
+    options.ignore_local_proxy_environment_variables()
+    for name, value in OFFLINE.items():
+        options.set_preference(name, value)
+    env = {"HOME": str(tmp_path_factory.mktemp("home")), "LD_LIBRARY_PATH": str(prefix / "lib")}
+    with webdriver.Firefox(options, webdriver.FirefoxService(program("geckodriver"), env=env)) as driver:
+        driver.set_window_size(1200, 1100)
+        yield driver
 
 
 @pytest.fixture
 def show(browser, tmp_path):
     def open_page(items, entries, problems=()):
         (tmp_path / "report.html").write_text(render(items, entries, "All namespaces", problems, NOW), "utf-8")
-        page, requests = browser.new_page(viewport={"width": 1200, "height": 1100}), []
-        page.on("request", lambda request: requests.append(request.url))
-        page.goto((tmp_path / "report.html").as_uri())
-        page.screenshot(path=tmp_path / "report.png")
-        assert (len(requests), page.title()) == (1, "Drift report")
-        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+        browser.get((tmp_path / "report.html").as_uri())
+        browser.save_screenshot(tmp_path / "report.png")
+        page = Page(browser)
+        assert (page.count("[src], link, iframe, object"), browser.title) == (0, "Drift report")
+        assert page.run("return performance.getEntriesByType('resource').length") == 0
+        assert page.run("return document.documentElement.scrollWidth <= innerWidth")
         return page
 
     return open_page
@@ -61,59 +95,56 @@ def rows(count, text="web"):
         )
         items.append(Drifted(target, app, [change]))
         how = "adopted" if number % 4 == 1 else "reverted"
-        entry = Entry("Edit", time, user, target, app=app, changes=[change], reason=text)
+        entry = Entry(
+            "Edit", time, user, target, app=app, cluster=f"{text}-{number % 3}", changes=[change], reason=text
+        )
         entries.append(Stored("name", entry, Status(how, (End(how, time, text, text, text, changes=(0,)),))))
     return items, entries[::-1]
 
 
 def test_markup_stays_text(show):
     page = show(*rows(2, MARKUP), [MARKUP])
-    assert (page.locator("script").count(), page.locator("img").count()) == (1, 0)
-    page.get_by_label("User").select_option(f"{MARKUP}-user0")
-    assert page.locator(".entry:visible").count() == 2
-    assert (
-        page.locator(".problem").inner_text()
-        == page.locator(".held").first.inner_text().removeprefix("held: ")
-        == MARKUP
-    )
+    assert (page.count("script"), page.count("img")) == (1, 0)
+    page.choose("User", f"{MARKUP}-user0")
+    assert page.count(".entry:not([hidden])") == 2
+    assert page.text(".problem") == page.scroll_to(page.all(".held")[0]).text.removeprefix("held: ") == MARKUP
 
 
 def test_empty(show):
-    assert "No drift is on record." in show([], []).inner_text("body")
-    assert "No drift is on record." not in show([], [], ["not checked: secrets"]).inner_text("body")
+    assert "No drift is on record." in show([], []).text("body")
+    assert "No drift is on record." not in show([], [], ["not checked: secrets"]).text("body")
 
 
 def test_the_charts_add_up(show):
     page = show(*rows(500))
-    assert page.locator(".drift").count() == page.locator(".entry").count() == 500
-    for section in page.locator(".breakdowns section").all():
-        assert sum(map(int, section.locator("b").all_inner_texts())) == 500
-    assert sum(page.eval_on_selector_all(".timeline div", "bars => bars.map(bar => +bar.title.split(': ')[1])")) == 500
-    last = page.locator(".entry").nth(496)
-    last.locator("summary").click()
-    last.scroll_into_view_if_needed()
-    assert last.locator(".old").inner_text() == '- "old"'
-    assert last.locator("summary .end").inner_text() == "reverted"
-    assert last.locator(".field .end").inner_text().endswith("by web (revision web): web")
+    assert page.count(".drift") == page.count(".entry") == 500
+    for number in (1, 2, 3):
+        assert sum(int(bar.text) for bar in page.all(f".breakdowns section:nth-child({number}) b")) == 500
+    assert sum(int(bar.get_attribute("title").split(": ")[1]) for bar in page.all(".timeline div")) == 500
+    page.scroll_to(page.all(".entry summary")[496]).click()
+    assert page.text(".entry[open] .old") == '- "old"'
+    assert page.text(".entry[open] summary .end") == "reverted"
+    assert page.text(".entry[open] .field .end").endswith("by web (revision web): web")
+
+
+def test_an_archive_is_shown_by_cluster(show):
+    page = show(None, rows(10, MARKUP)[1])
+    assert [cell.text for cell in page.all("tr:nth-child(2) td")][:3] == [f"{MARKUP}-0", "4", "0"]
+    page.choose("Cluster", f"{MARKUP}-1")
+    assert (page.text("output"), "Live drift" in page.text("body")) == ("Entries shown: 3.", False)
 
 
 def test_ten_thousand_entries_are_filtered_and_searched(show):
     items, entries = rows(10_000)
     page = show(items[:30], entries)
-
-    def shown():
-        return page.locator("output").inner_text()
-
-    assert shown() == "Objects shown: 30. Entries shown: 10000."
-    assert page.locator(".headings").last.inner_text().split("\n")[-1] == "Field and reason"
-    page.get_by_label("How it ended").select_option("adopted")
-    assert shown() == "Objects shown: 0. Entries shown: 2500."
-    page.get_by_label("Application").select_option("web-app0")
-    page.get_by_label("User").select_option("web-user0")
-    page.get_by_label("Kind").select_option("Deployment")
+    assert page.text("output") == "Objects shown: 30. Entries shown: 10000."
+    assert page.all(".headings")[-1].text.split("\n")[-1] == "Field and reason"
+    page.choose("How it ended", "adopted")
+    assert page.text("output") == "Objects shown: 0. Entries shown: 2500."
+    for label, value in (("Application", "web-app0"), ("User", "web-user0"), ("Kind", "Deployment")):
+        page.choose(label, value)
     wanted = [n for n in range(10_000) if n % 4 == 1 and n % 23 < 2 and n % 13 < 3]
-    assert shown() == f"Objects shown: 0. Entries shown: {len(wanted)}."
-    page.get_by_label("Search").fill(f"OLD deployment/web-{wanted[-1]}")
-    (row,) = page.locator(".entry:visible summary").all()
-    row.scroll_into_view_if_needed()
-    assert row.inner_text().endswith("changed spec.web\nweb")
+    assert page.text("output") == f"Objects shown: 0. Entries shown: {len(wanted)}."
+    page.control("Search").send_keys(f"OLD deployment/web-{wanted[-1]}")
+    (row,) = page.all(".entry:not([hidden]) summary")
+    assert page.scroll_to(row).text.endswith("changed spec.web\nweb")

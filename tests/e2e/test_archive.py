@@ -67,7 +67,7 @@ def archived(database, archive, cluster):
 
 
 def test_one_question_for_two_clusters(box, own_box, new_app, alice, bob, reinstall, database, archive):
-    own_box.driftstamp.start(archive={})
+    own_box.driftstamp.start(archive={}, clusterName="")
     elsewhere = tracked(own_box, "before")
     own_box.kubernetes.alice.patch(elsewhere, {"data": {"early": "1"}})
     drained(own_box)

@@ -96,5 +96,22 @@ def test_only_expressions_that_end_are_run(expression, is_run):
     assert (can_run(rule), Ignored([rule], old, new).covers(parse("spec.a"), parse("spec.a"))) == (is_run, is_run)
 
 
+@pytest.mark.parametrize(
+    "expressions",
+    [
+        ["(.,.)|" * 40 + ".a"],
+        ['select("a"|' + "(.+.)|" * 60 + "length)"],
+        ["select([1,2,3,4,5,6,7,8,9]|" + "+".join([".[]"] * 30) + "==0)"],
+        [f".a{number}" for number in range(65)],
+    ],
+    ids=["outputs", "memory", "product", "count"],
+)
+def test_expressions_that_take_too_much_are_given_up_and_others_still_run(expressions):
+    old, new = (Resource.from_json({"spec": {"a": value}}) for value in (1, 2))
+    costly, plain = IgnoreRule(jq_path_expressions=tuple(expressions)), IgnoreRule(jq_path_expressions=(".spec.a",))
+    for rules, is_run in (([costly, plain], False), ([plain], True)):
+        assert (Ignored(rules, old, new).covers(parse("spec.a"), parse("spec.a")), can_run(*rules)) == (is_run, is_run)
+
+
 def test_transition_rules_name_the_one_way_fields():
     assert parse_definition(json.dumps(DEFINITIONS[0]).encode()).one_way == (parse("spec.disk"), parse("spec.engine"))

@@ -10,6 +10,7 @@ from webhook.argo.claims import claim
 from webhook.argo.components import parse_component
 from webhook.argo.config import ArgoConfig, KindFilter
 from webhook.argo.tracking import Installation
+from webhook.fields.document import ABSENT
 from webhook.model.record import encode
 from webhook.model.resource import Resource
 from webhook.model.review import UserInfo
@@ -110,6 +111,41 @@ def test_only_an_old_argo_cd_migrates_under_kubectls_name(version, is_syncing, i
     simulated.application(**{"status.operationState.phase": "Running" if is_syncing else "Succeeded"})
     applied = {f'metadata.annotations["{LAST_APPLIED}"]': f'{{"{TRACKING_ID}": ""}}', "data.extra": "1"}
     assert bool(changes(simulated.edit(applied, runner, manager).live)) == is_recorded
+    assert simulated.verdict.entry.action == ("Edit" if is_recorded else "Sync")
+
+
+def test_an_unnamed_sync_that_moves_an_object_to_another_application():
+    moved = {f'metadata.annotations["{TRACKING_ID}"]': "other:/ConfigMap:shop/settings", "data.extra": "1"}
+    moved[f'metadata.annotations["{LAST_APPLIED}"]'] = "{}"
+    verdict = Simulated(config_map("settings")).edit(moved, "cloud-role", "argocd-controller").verdict
+    assert (verdict.patch, verdict.entry.action) == ([], "Sync")
+
+
+@pytest.mark.parametrize(
+    ("fields", "action"),
+    [
+        ({"spec.syncPolicy.automated": ABSENT}, "Edit"),
+        ({"spec.syncPolicy": ABSENT}, "Edit"),
+        ({"spec.source.plugin": {}}, "Edit"),
+        ({"spec.source.kustomize.commonLabels.a": ""}, "Edit"),
+        ({"spec.syncPolicy.automated.prune": ABSENT, "spec.project": "", "spec.source.directory": ABSENT}, None),
+        ({"operation.sync.manifests": ['{"kind": "Secret", "data": {"a": "hunter2"}}']}, "Routine"),
+    ],
+)
+def test_what_the_ui_changes_on_an_application(fields, action):
+    spec = {
+        "syncPolicy": {"automated": {"prune": False, "selfHeal": False}},
+        "source": {"path": "a", "directory": {"recurse": False}},
+    }
+    child = Simulated(reference("argoproj.io/v1alpha1", "Application", "child") | {"spec": spec})
+    entry = child.edit(fields, "system:serviceaccount:argocd:argocd-server", "argocd-server").verdict.entry
+    assert (entry and entry.action, "hunter2" in repr(entry)) == (action, False)
+
+
+def test_a_hook_annotation_hides_no_object_that_is_made_again():
+    listed = {"status.resources": [{"kind": "ConfigMap", "namespace": "shop", "name": "settings"}]}
+    simulated = Simulated(config_map("settings"), **listed).made_again({'metadata.annotations["helm.sh/hook"]': "x"})
+    assert "data.colour" in changes(simulated.live)
 
 
 @pytest.mark.parametrize(

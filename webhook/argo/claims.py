@@ -23,9 +23,7 @@ def by_listing(argo: Installation, resource: Resource, *, is_deployed: bool = Fa
     """Return the Application whose status lists the object. With `is_deployed`, Argo CD is known to have written it."""
     meta = resource.meta
     apps = listing(argo, resource.group, resource.kind, meta.namespace, meta.name, is_deployed=is_deployed)
-    if not apps:
-        return "no Application lists it"
-    return argo.running(apps[0]).passes_over(resource, apps[0]) or _tracked(argo, resource, apps)
+    return _tracked(argo, resource, apps) if apps else "no Application lists it"
 
 
 def listing(
@@ -33,7 +31,7 @@ def listing(
 ) -> list[Application]:
     """Return the Applications that list such an object in this cluster, as far as that can be told."""
     apps = [app for app in argo.apps.values() if (group, kind) in app.kinds and app.lists(group, kind, namespace, name)]
-    return _here(argo, apps) or (apps if is_deployed or argo.is_hub else [])
+    return _here(argo, apps) or (apps if is_deployed else [])
 
 
 def deploying_to(argo: Installation, namespace: str) -> list[Application]:
@@ -68,8 +66,10 @@ def _among_installations(argo: Installation, resource: Resource, named: Tracked 
 def _definition(argo: Installation, resource: Resource) -> Tracked | str:
     """Find the Application of a CustomResourceDefinition, on which Argo CD puts no tracking id."""
     is_deployed = any(entry.is_argo for entry in resource.managers)
+    if why := argo.passes_over(resource, None):
+        return why
     if argo.is_unseen and is_deployed:
-        return argo.passes_over(resource, None) or Tracked("", "", None)
+        return Tracked("", "", None)
     if argo.is_hub and resource.managers and not is_deployed:
         return "Argo CD did not write it"
     return by_listing(argo, resource, is_deployed=is_deployed)

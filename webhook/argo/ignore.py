@@ -1,29 +1,16 @@
 """ignoreDifferences, in its three forms."""
 
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
-from functools import lru_cache
 from typing import Any
 
-import jq
 from msgspec import Struct
 
+from webhook.argo import jq_rules
 from webhook.fields.document import ABSENT, Document, Json, same
 from webhook.fields.paths import Path, fields
 from webhook.model.resource import Manager, Resource
-
-# jq can't be interrupted, so a builtin that can loop, grow without bound, stop the process or read its
-# surroundings is never run. An expression may use these words alone.
-_SAFE_WORD = re.compile(
-    "select|test|startswith|endswith|contains|inside|has|in|not|and|or|if|then|elif|else|end|true|false|null|empty|"
-    "any|all|map|length|type|keys|index|first|last|objects|arrays|strings|numbers|booleans|nulls|values|scalars|"
-    "iterables|ascii_downcase|ascii_upcase|ltrimstr|rtrimstr|split|tostring|tonumber|to_entries|IN|try|catch"
-)
-_STRING = re.compile(r'"(?:[^"\\]|\\[^(])*"')
-_WORD = re.compile(r"(?<![.\w])[A-Za-z_]\w*")
-_LONGEST_EXPRESSION = 2000
 
 
 class IgnoreRule(Struct, rename="camel", frozen=True, gc=False):
@@ -92,34 +79,20 @@ def trusted_entries(rules: Sequence[IgnoreRule], resource: Resource) -> list[Man
     return [entry for entry in resource.managers if entry.manager in trusted]
 
 
-def can_run(rule: IgnoreRule) -> bool:
-    """Tell whether all of a rule's expressions are run. One that is not may cover any field."""
-    return None not in map(_compile, rule.jq_path_expressions or ())
+def can_run(*rules: IgnoreRule) -> bool:
+    """Tell whether all of the rules' expressions are run together. One that is not may cover any field."""
+    return jq_rules.can_run(_expressions(rules))
 
 
-@lru_cache(maxsize=128)  # compiling takes milliseconds
-def _compile(expression: str) -> Any:
-    code = _STRING.sub(" ", expression)
-    if len(expression) > _LONGEST_EXPRESSION or set('"*$@#') & set(code) or code.count("..") > 1:
-        return None
-    if not all(map(_SAFE_WORD.fullmatch, _WORD.findall(code))):
-        return None
-    try:
-        return jq.compile(f"del({expression})")
-    except ValueError:
-        return None
+def _expressions(rules: Sequence[IgnoreRule]) -> jq_rules.Expressions:
+    return tuple(text for rule in rules for text in rule.jq_path_expressions or ())
 
 
 def _view(value: Json, rules: Sequence[IgnoreRule]) -> Json:
     """Return an object as Argo CD compares it. It changes `value`."""
     for pointer in (pointer for rule in rules for pointer in rule.json_pointers or ()):
         _remove(value, pointer)
-    for program in filter(None, (_compile(text) for rule in rules for text in rule.jq_path_expressions or ())):
-        # Argo CD too skips an expression that fails on this object.
-        with suppress(ValueError, StopIteration):
-            result = program.input_value(value).first()
-            value = result if isinstance(result, dict) else {}
-    return value
+    return jq_rules.without_selected(value, _expressions(rules))
 
 
 def _remove(node: Any, pointer: str) -> None:

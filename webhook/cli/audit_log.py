@@ -3,6 +3,7 @@
 import gzip
 import zlib
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,8 @@ from webhook.model.entry import Entry, Target
 from webhook.model.errors import InputError
 
 _ANNOTATION = ".driftstamp.dev/change"
+# An event may hold a request and its response, of 3 MiB each before escaping.
+_LONGEST_LINE = 16 * 1024 * 1024
 _GZIP = b"\x1f\x8b"
 
 
@@ -23,7 +26,9 @@ def read_audit_log(file: Path, complain: Callable[[str], None]) -> Iterator[tupl
     with click.open_file(str(file), "rb") as raw:
         stream: Any = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(_GZIP) else raw  # type: ignore[attr-defined]
         try:
-            for number, line in enumerate(stream, 1):
+            for number, line in enumerate(iter(partial(stream.readline, _LONGEST_LINE + 1), b""), 1):
+                if len(line) > _LONGEST_LINE:
+                    raise InputError(f"{file}, line {number} is longer than 16 MiB, which no audit event is")
                 if not has_events:
                     has_events, has_text = b'"auditID"' in line, has_text or not line.isspace()
                 if b"driftstamp.dev/change" in line:

@@ -15,6 +15,8 @@ from webhook.history.manual_edits import COPY, ORIGINAL, PREFIX, ManualEdit, She
 from webhook.model.ends import End, Status
 from webhook.model.entry import Entry, version_number
 from webhook.model.errors import InputError
+from webhook.model.limits import parse_deep
+from webhook.model.resource import Resource
 
 _decode = msgspec.json.Decoder(ManualEdit).decode
 
@@ -88,8 +90,12 @@ async def stored_entries(session: Session, target: str | None = None) -> list[St
         with terminal.progress("entries") as count:
             async for raw in listed(shelf):
                 count(1)
-                edit = _decode(raw)
-                stored, about = Stored(edit.metadata.name, edit.spec, edit.status), edit.spec.target
+                try:
+                    edit = parse_deep(_decode, raw)
+                except msgspec.ValidationError as error:
+                    session.problems.append(f"the entry {Resource.parse(raw).meta.name} can't be read: {error}")
+                    continue
+                stored, about = Stored(edit.metadata.name, edit.spec.within_depth(), edit.status), edit.spec.target
                 is_chosen = name in ("", about.name) and (not kinds or (about.group, about.kind) in wanted_kinds)
                 if is_chosen and stored.is_wanted(filters, namespace):
                     # Where there is no microsecond, the versions that were written against give the order.

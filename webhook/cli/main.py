@@ -285,10 +285,16 @@ def main() -> None:
 
 
 def _cause(error: Exception) -> str:
+    from webhook.model.limits import TOO_DEEP, LimitError
+
     if isinstance(error, click.ClickException):
         return error.format_message()
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}"
-    if isinstance(error, InputError):
+    if isinstance(error, LimitError | RecursionError):
+        return f"the object {error if isinstance(error, LimitError) else TOO_DEEP}"
+    if isinstance(error, InputError | OSError):
         return str(error)
+    if isinstance(error, MemoryError):
+        return "there is not enough memory for this input; take one namespace at a time"
     return f"internal error ({type(error).__name__}: {error}); DRIFTSTAMP_DEBUG=1 shows where"

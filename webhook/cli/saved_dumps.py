@@ -7,7 +7,6 @@ from typing import Any
 
 import click
 import msgspec
-import orjson
 import yaml
 
 from webhook.argo.application import parse_application
@@ -16,6 +15,7 @@ from webhook.argo.tracking import Installation
 from webhook.context.facts import Facts
 from webhook.context.schemas import parse_definition
 from webhook.model.errors import InputError
+from webhook.model.limits import checked_yaml, parse_deep
 from webhook.model.resource import Resource
 from webhook.model.settings import Settings
 
@@ -30,14 +30,14 @@ def read_document(file: Path) -> list[Any]:
         raise InputError(f"{file} is larger than 512 MiB; save one namespace at a time")
     try:
         try:
-            return [json.loads(content)]
+            return [parse_deep(json.loads, content)]
         except ValueError:
-            return [found for found in yaml.load_all(content, yaml.CSafeLoader) if found is not None]
+            return [found for found in yaml.load_all(checked_yaml(content), yaml.CSafeLoader) if found is not None]
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InputError(f"{file}{line}: neither JSON nor YAML: {error.problem}") from None
     except (yaml.YAMLError, ValueError, RecursionError) as error:
-        raise InputError(f"{file}: neither JSON nor YAML: {' '.join(str(error).split())[:200]}") from None
+        raise InputError(f"{file} can't be read as JSON or YAML: {' '.join(str(error).split())[:200]}") from None
 
 
 def read_objects(file: Path) -> list[Resource]:
@@ -45,8 +45,8 @@ def read_objects(file: Path) -> list[Resource]:
     resources = []
     for number, value in enumerate(_flatten(documents), 1):
         try:
-            resource = Resource.parse(orjson.dumps(value, option=orjson.OPT_NON_STR_KEYS | orjson.OPT_UTC_Z))
-        except (msgspec.ValidationError, TypeError) as error:
+            resource = parse_deep(Resource.parse, msgspec.json.encode(value))
+        except (msgspec.ValidationError, TypeError, UnicodeError) as error:
             raise InputError(f"{file}: object {number} is no Kubernetes object: {error}") from None
         if not (resource.kind and resource.api_version and resource.meta.name):
             raise InputError(f"{file}: object {number} lacks apiVersion, kind or metadata.name")

@@ -1,7 +1,9 @@
 """Visiting every object of every kind, a page at a time."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 
 from webhook.argo.config import is_never_watched
 from webhook.cli import terminal
@@ -9,7 +11,9 @@ from webhook.cli.session import Session
 from webhook.cluster.client import ApiError
 from webhook.cluster.discovery import Kind
 from webhook.model import names
+from webhook.model.entry import Target
 from webhook.model.errors import InputError
+from webhook.model.limits import LimitError, cause_of, parse_deep
 from webhook.model.resource import Resource
 
 _AT_ONCE = 6
@@ -29,6 +33,16 @@ async def chosen_kinds(session: Session) -> list[Kind]:
         and kind.group != names.GROUP
         and not is_never_watched(kind.group, kind.kind)
     ]
+
+
+@contextmanager
+def alone(session: Session, resource: Resource) -> Iterator[None]:
+    """Keep an object that can't be handled from hiding the rest. It is named, and makes the command fail."""
+    try:
+        yield
+    except (LimitError, RecursionError, ValueError, TypeError, LookupError) as error:
+        cause = cause_of(error, b"".join(resource.raw.values())) or f"can't be read ({type(error).__name__})"
+        session.problems.append(f"not checked: {Target.of(resource).place}, which {cause}")
 
 
 async def walk(
@@ -52,7 +66,11 @@ async def walk(
                     kind.path(namespace), {"labelSelector": selector}, metadata_only=metadata_only
                 ):
                     for raw in page.items or ():
-                        visit(kind, Resource.parse(raw, kind.api_version, kind.kind))
+                        resource = parse_deep(
+                            partial(Resource.parse, api_version=kind.api_version, kind=kind.kind), raw
+                        )
+                        with alone(session, resource):
+                            visit(kind, resource)
                     count(len(page.items or ()))
             except ApiError as error:
                 if error.status == 400 and session.options.selector:

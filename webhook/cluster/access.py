@@ -51,6 +51,8 @@ async def load_access(kubeconfig: str | None, context: str | None) -> AsyncItera
     if not files and (kubeconfig or "KUBERNETES_SERVICE_HOST" not in os.environ):
         raise InputError(f"there is no kubeconfig at {named}")
     configuration = Configuration()
+    # Python 3.13 came to demand extensions that older clusters' certificates lack. All else is still verified.
+    configuration.disable_strict_ssl_verification = True
     try:
         if not files:
             config.load_incluster_config(configuration)

@@ -1,7 +1,9 @@
 """Requests to one API server, as raw JSON: the generated models cost more than the decisions do."""
 
+import asyncio
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
+from functools import partial
 from typing import Any, Self
 from urllib.parse import quote
 
@@ -14,12 +16,16 @@ from msgspec import Raw, Struct, field
 from webhook.cluster.access import load_access
 from webhook.model import names
 from webhook.model.errors import InputError
+from webhook.model.limits import parse_deep
 
 JSON = "application/json"
 JSON_PATCH = "application/json-patch+json"
 MERGE_PATCH = "application/merge-patch+json"
 _METADATA_ONLY = "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1,application/json"
 _WATCH_SECONDS = 60
+# As kubectl has it.
+_MOST_RETRIES = 10
+_LONGEST_RETRY_AFTER = 30
 
 Params = Mapping[str, str]
 
@@ -59,6 +65,13 @@ class Page(Struct):
 class WatchEvent(Struct):
     type: str
     object: Raw
+
+
+_decode_page, _decode_event = msgspec.json.Decoder(Page).decode, msgspec.json.Decoder(WatchEvent).decode
+
+
+def parse_page(text: bytes) -> Page:
+    return parse_deep(_decode_page, text)
 
 
 def api_path(api_version: str, plural: str, namespace: str = "", name: str = "") -> str:
@@ -106,7 +119,7 @@ class Cluster:
             return await reply.read()
 
     async def get(self, path: str, params: Params | None = None) -> Any:
-        return orjson.loads(await self.request("GET", path, params=params))
+        return parse_deep(msgspec.json.decode, await self.request("GET", path, params=params))
 
     async def find(self, path: str) -> Any:
         """Return the object, or None if there is none."""
@@ -131,7 +144,7 @@ class Cluster:
         query = {**(params or {}), "limit": str(size)}
         accept = _METADATA_ONLY.format("List") if metadata_only else JSON
         while True:
-            page = msgspec.json.decode(await self.request("GET", path, params=query, accept=accept), type=Page)
+            page = parse_page(await self.request("GET", path, params=query, accept=accept))
             yield page
             if not page.metadata.next_page:
                 return
@@ -155,7 +168,7 @@ class Cluster:
         headers = {"Accept": _METADATA_ONLY.format("") if metadata_only else JSON}
         async with self._open("GET", path, query, headers, None, _WATCH_SECONDS + 15) as reply:
             async for line in reply.content:
-                yield msgspec.json.decode(line, type=WatchEvent)
+                yield parse_deep(_decode_event, line)
 
     @asynccontextmanager
     async def _open(
@@ -164,17 +177,26 @@ class Cluster:
         settings = self._access.configuration
         if token := await settings.get_api_key_with_prefix("BearerToken"):
             headers["Authorization"] = token.strip()
+        send = partial(
+            self._pool.request,
+            method,
+            f"{settings.host}{path}",
+            params=params,
+            headers=[*headers.items(), *self._access.impersonation],
+            data=None if body is None else msgspec.json.encode(body),
+            timeout=aiohttp.ClientTimeout(total=seconds, sock_connect=10),
+            proxy=settings.proxy,
+            server_hostname=settings.tls_server_name,
+        )
         try:
-            async with self._pool.request(
-                method,
-                f"{settings.host}{path}",
-                params=params,
-                headers=[*headers.items(), *self._access.impersonation],
-                data=None if body is None else msgspec.json.encode(body),
-                timeout=aiohttp.ClientTimeout(total=seconds, sock_connect=10),
-                proxy=settings.proxy,
-                server_hostname=settings.tls_server_name,
-            ) as reply:
+            reply = await send()
+            for _ in range(_MOST_RETRIES):
+                if (pause := _retry_after(reply)) is None:
+                    break
+                reply.release()
+                await asyncio.sleep(pause)
+                reply = await send()
+            async with reply:
                 if reply.status == 401:
                     # The token may have been rotated. The caller's next try uses the new one.
                     async with load_access(self._kubeconfig, self._context) as renewed:
@@ -184,6 +206,14 @@ class Cluster:
                 yield reply
         except (aiohttp.ClientError, TimeoutError, InputError) as error:
             raise ApiError(0, f"can't reach {settings.host}: {str(error) or 'timed out'}") from None
+
+
+def _retry_after(reply: aiohttp.ClientResponse) -> int | None:
+    """Return the seconds that a busy or starting API server asks to wait. It has not carried the request out."""
+    told = reply.headers.get("Retry-After", "")
+    if told.isdecimal() and reply.status in (429, 503):
+        return min(int(told), _LONGEST_RETRY_AFTER)
+    return 1 if reply.status == 429 else None
 
 
 def _message(status: int, body: bytes) -> str:

@@ -26,7 +26,7 @@ def beside(argo: Installation, resource: Resource, operation: str) -> Tracked | 
     if not (apps or argo.is_unseen):
         return None
     for workload in _workloads(resource):
-        if owners := claims.listing(argo, *workload):
+        if owners := claims.listing(argo, *workload, is_deployed=argo.is_hub):
             apps = owners
             break
     is_plain = len(apps) == 1 and (argo.is_hub or argo.deploys_here(apps[0]))

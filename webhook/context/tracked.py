@@ -20,11 +20,15 @@ from webhook.fields.paths import ANY_FIELD, Path, fields, name_of
 from webhook.model import names
 from webhook.model.credentials import holds_credential
 from webhook.model.kinds import MERGE_KEYS
+from webhook.model.limits import LimitError, is_too_deep
 from webhook.model.ownership import Shape
 from webhook.model.record import Change, Record, stored_record
 from webhook.model.resource import Resource
 
 REPLICAS = fields("spec", "replicas")
+# `argocd app sync --local` puts every manifest there, Secrets too.
+_LOCAL_MANIFESTS = fields("operation", "sync", "manifests")
+_MOST_FIELDS = 10_000
 
 
 class TrackedObject:
@@ -58,9 +62,10 @@ class TrackedObject:
         """All that the write changes."""
         return self.changes_since(self.old.content)
 
-    @cached_property
+    @property
     def knows_ignore_rules(self) -> bool:
-        return not (self.argo.config and self.argo.config.unreadable) and all(map(can_run, self.ignore_rules))
+        """Whether all that ignoreDifferences covers can be told. Running a rule can show that it takes too long."""
+        return not (self.argo.config and self.argo.config.unreadable) and can_run(*self.ignore_rules)
 
     @cached_property
     def was_refused(self) -> bool:
@@ -95,7 +100,7 @@ class TrackedObject:
 
     def changes_since(self, earlier: Document) -> list[Difference]:
         """Return how the new version differs. A dropped tracking id comes last: it is rarely what a person meant."""
-        found = diff(earlier.root, self.new.content.root, self.list_keys, is_typed=self.is_built_in)
+        found = within_limit(diff(earlier.root, self.new.content.root, self.list_keys, is_typed=self.is_built_in))
         return sorted(found, key=lambda each: self.argo.is_tracking_field(each.path)) if len(found) > 1 else found
 
     def values_under(self, path: Path) -> list[Difference]:
@@ -139,7 +144,10 @@ class TrackedObject:
         if difference.new is ABSENT and (depth := len(self.new.content.outermost_missing(path))) < len(path):
             details["removed_depth"] = depth
         change = Change.of(difference, **details)
+        if is_too_deep(difference.old) or is_too_deep(difference.new):
+            return change.without_values("sensitive" if self.settings.sensitive else "size")
         is_credential = not difference.reordered and holds_credential(path, difference.old, difference.new)
+        is_credential |= self.old.is_application and path == _LOCAL_MANIFESTS
         return change.without_values("sensitive") if is_credential or self.is_sensitive(difference) else change
 
     def blanked(self, manifest: Json) -> Json:
@@ -151,6 +159,13 @@ class TrackedObject:
         for pattern in sensitive.patterns:
             manifest = patterns.blank(pattern, manifest, MERGE_KEYS)
         return manifest
+
+
+def within_limit(differences: list[Difference]) -> list[Difference]:
+    """Refuse a write whose fields would keep the replica from all others for seconds."""
+    if len(differences) > _MOST_FIELDS:
+        raise LimitError(f"has more than {_MOST_FIELDS:,} changed fields")
+    return differences
 
 
 def as_last_applied(manifest: Json) -> str:

@@ -17,7 +17,6 @@ from webhook.model import names
 from webhook.model.review import Review
 
 _UNNAMED = Actor("argocd", "it writes as Argo CD's sync does, and no setting names it", is_unnamed=True)
-_MIGRATING = Actor("argocd", "a service account applying Argo CD's own manifest, as it does to migrate managers")
 _LAST_TO_MIGRATE_AS_KUBECTL = (3, 3)
 _MANAGERS = frozenset({"", names.MIGRATED_MANAGER, *names.ARGO_MANAGERS})
 _RBAC = "rbac.authorization.k8s.io"
@@ -28,15 +27,15 @@ def as_argo_cd(review: Review, obj: TrackedObject, actor: Actor, *, is_locked_ou
     """Return who is writing if that may be Argo CD, although it would otherwise be taken for a person."""
     if not may_be_argo_cd(review, obj, actor):
         return None
-    if obj.app and not (review.dry_run or review.is_during_sync or obj.app.last_sync.is_running):
+    # An object that moves is written by its new Application's sync.
+    is_moving = any(obj.argo.is_tracking_field(found.path) and found.new is not ABSENT for found in obj.differences)
+    app = None if review.dry_run or is_moving else obj.app
+    if app and not (review.is_during_sync or app.last_sync.is_running):
         return None
-    is_in_sync = obj.app and not review.dry_run
-    if actor.role == "pipeline":
-        return _MIGRATING
     # Block mode can't take a field manager for proof.
     if is_locked_out:
         return actor._replace(is_unnamed=True)
-    return _UNNAMED if is_in_sync or not _departs_from_manifest(review, obj) else None
+    return _UNNAMED if app or not _departs_from_manifest(review, obj) else None
 
 
 def is_in_doubt(review: Review, actor: Actor) -> bool:
@@ -91,9 +90,12 @@ def _departs_from_manifest(review: Review, obj: TrackedObject) -> bool:
     old, new = obj.old, obj.new
     if names.TRACKING_ID in old.annotations and names.TRACKING_ID not in new.annotations:
         return True
-    # A sync writes the rules of a role before it applies the manifest.
     has_new_manifest = old.annotations.get(names.LAST_APPLIED) != new.annotations.get(names.LAST_APPLIED)
-    if has_new_manifest or new.group == _RBAC or obj.newly_applied.method is Method.REPLACE:
+    is_replacement = obj.newly_applied.method is Method.REPLACE or (
+        not review.declared_manager and review.manager != names.ARGO_MANAGER
+    )
+    # A sync writes the rules of a role before it applies the manifest.
+    if has_new_manifest or new.group == _RBAC or is_replacement:
         return False
     updates = [entry for entry in new.managers if entry.manager == review.manager and entry.operation == "Update"]
     return any(

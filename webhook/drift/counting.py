@@ -14,7 +14,13 @@ from webhook.model import names
 _REFRESH = re.compile(r"argocd\.argoproj\.io/.*(refresh|hydrate)")
 _FINALIZERS = fields("metadata", "finalizers")
 # Argo CD's types tell a zero from none in these, and in all that is under them.
-_ZERO_COUNTS = frozenset(fields("valuesObject", "enabled", "revisionHistoryLimit"))
+_ZERO_COUNTS = frozenset(
+    fields(
+        "valuesObject", "enabled", "revisionHistoryLimit", "commonLabels", "commonAnnotations", "labels", "annotations"
+    )
+)
+# These maps turn something on by being there, even empty.
+_SWITCHES = fields("automated", "plugin")
 
 
 class Counted(NamedTuple):
@@ -56,11 +62,14 @@ def _is_refresh(obj: TrackedObject, found: Difference) -> bool:
 
 def _is_respelled(write: Write, found: Difference) -> bool:
     """Recognise the UI writing one of Argo CD's objects back from Go's types, which leave out or add empty values."""
-    if not write.obj.old.is_argo_kind or write.review.declared_manager or found.path[0] == names.METADATA:
+    obj, path = write.obj, found.path
+    is_through_go = write.actor.role == "ui" or write.review.manager == "argocd"
+    if not (obj.old.is_argo_kind and is_through_go) or path[0] == names.METADATA or not _ZERO_COUNTS.isdisjoint(path):
         return False
-    is_dropped = found.new is ABSENT and not found.old
-    is_added = found.old is ABSENT and found.new in ("", {}, None)
-    return (is_dropped or is_added) and _ZERO_COUNTS.isdisjoint(found.path) and name_of(found.path[-1]) != "automated"
+    switches = (path[:end] for end, step in enumerate(path, 1) if step in _SWITCHES)
+    if any((obj.old.content.get(switch) is ABSENT) != (obj.new.content.get(switch) is ABSENT) for switch in switches):
+        return False
+    return (found.new is ABSENT and not found.old) or (found.old is ABSENT and found.new in ("", {}, None))
 
 
 def _is_servers_doing(obj: TrackedObject, found: Difference) -> bool:

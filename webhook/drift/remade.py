@@ -6,7 +6,7 @@ So every value that the person gave is on record, until a sync shows which of th
 from collections.abc import Iterator
 
 from webhook.context.defaults import is_default
-from webhook.context.tracked import TrackedObject
+from webhook.context.tracked import TrackedObject, within_limit
 from webhook.context.write import Write
 from webhook.drift.edits import signed_change
 from webhook.drift.live import Drift, Origin
@@ -17,7 +17,8 @@ from webhook.model.holds import Hold, Reason
 
 def after_creation(write: Write) -> Drift:
     obj = write.obj
-    given = obj.without_ignored([found for found in _values(obj, ()) if _is_given(obj, found)], since_old=False)
+    values = within_limit(list(_values(obj, ())))
+    given = obj.without_ignored([found for found in values if _is_given(obj, found)], since_old=False)
     changes = [signed_change(write, found).but(applied=False).held_for(Hold(Reason.REMADE)) for found in given]
     return Drift(changes, origins=dict.fromkeys((change.path for change in changes), Origin.FIRST_EDIT))
 

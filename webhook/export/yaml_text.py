@@ -13,6 +13,7 @@ from yaml import CollectionNode, MappingNode, Node, ScalarNode, SequenceNode
 
 from webhook.fields.document import same
 from webhook.model.errors import InputError
+from webhook.model.limits import checked_yaml
 
 # Go's parser takes these for booleans and numbers, although Python's takes some for text.
 _NO_TEXT_IN_GO = re.compile(r"[yn]|[-+]?(?:[0-9_.]+(?:e[-+]?[0-9]+)?|0[box][0-9a-f_]+)", re.IGNORECASE)
@@ -53,7 +54,7 @@ class _Edit(NamedTuple):
 
 def documents(text: str, name: str) -> list[Any]:
     try:
-        return list(yaml.load_all(text, _Loader))
+        return list(yaml.load_all(checked_yaml(text), _Loader))
     except (yaml.YAMLError, RecursionError) as error:
         raise InputError(f"{name} is no YAML: {' '.join(str(error).split())[:200]}") from None
 

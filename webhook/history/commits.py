@@ -6,9 +6,7 @@ list as of any recent revision, which finds that version even after self-heal ha
 
 import time
 
-import msgspec
-
-from webhook.cluster.client import ApiError, Cluster, Page, api_path, name_selector
+from webhook.cluster.client import ApiError, Cluster, api_path, name_selector, parse_page
 from webhook.history.confirm import Succession
 from webhook.model.entry import Target
 from webhook.model.resource import Resource
@@ -33,7 +31,7 @@ class _Past:
         params = {"fieldSelector": name_selector(target.name)}
         if revision is not None:
             params |= {"resourceVersion": str(revision), "resourceVersionMatch": "Exact"}
-        page = msgspec.json.decode(await self._cluster.request("GET", self._path, params=params), type=Page)
+        page = parse_page(await self._cluster.request("GET", self._path, params=params))
         found = [Resource.parse(raw, target.api_version, target.kind) for raw in page.items or ()]
         return next((item for item in found if item.meta.uid == target.uid), None), int(page.metadata.resource_version)
 

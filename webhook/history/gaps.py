@@ -81,5 +81,6 @@ class Gaps:
         """Delete the gaps in the install namespace that the one for all entries has overtaken."""
         overall = self.mirror.items.get(f"{namespace}/{EVERYWHERE}")
         for gap in list(self.mirror.items.values()):
-            if overall and gap.metadata.namespace == namespace and gap.spec.until < overall.spec.editsUntil:
+            is_other = gap is not overall and gap.metadata.namespace == namespace
+            if overall and is_other and gap.spec.until < overall.spec.editsUntil:
                 await self._cluster.delete(path(namespace, gap.metadata.name))

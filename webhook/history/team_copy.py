@@ -43,6 +43,7 @@ def as_stored_today(entry: Entry) -> list[Change]:
     """Return its changes without the values that release 0.1.0 stored and no entry holds now."""
     if entry.action == "Denial":
         return [change.without_values("denied") for change in entry.changes]
+    entry = entry.within_depth()
     return [
         change.without_values("sensitive") if holds_credential(change.steps, change.old, change.new) else change
         for change in entry.changes

@@ -4,6 +4,7 @@ import re
 from typing import Literal
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from webhook.model.record import Change
 from webhook.model.resource import Resource
@@ -128,6 +129,9 @@ class Entry(Struct, rename="camel", omit_defaults=True, frozen=True):
         """The namespaces that get a copy."""
         namespaces = (self.target.home, "" if self.destination_cluster else self.destination)
         return list(dict.fromkeys(filter(None, namespaces)))
+
+    def within_depth(self) -> "Entry":
+        return replace(self, changes=[change.within_depth() for change in self.changes])
 
     @property
     def kept_until(self) -> str:

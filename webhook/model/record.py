@@ -14,6 +14,7 @@ from webhook.fields.document import ABSENT, Document, same
 from webhook.fields.paths import Path
 from webhook.model import names
 from webhook.model.holds import Hold, Reason, code_of
+from webhook.model.limits import is_too_deep
 from webhook.model.resource import Resource
 from webhook.model.text import with_alias
 from webhook.model.times import seconds_at
@@ -108,6 +109,10 @@ class Change(Struct, omit_defaults=True, frozen=True, dict=True):
 
     def held_for(self, hold: Hold | None) -> "Change":
         return self.but(held=str(hold), reason=hold.reason.value) if hold else self.but(held="", reason="")
+
+    def within_depth(self) -> "Change":
+        """Return it without values that are too deep to print, as release 0.1.0 stored them."""
+        return self.without_values("size") if is_too_deep(self.old) or is_too_deep(self.new) else self
 
     def without_values(self, why: Omission) -> "Change":
         return self.but(old=ABSENT, new=ABSENT, omitted=self.omitted or why)

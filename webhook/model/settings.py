@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
 import msgspec
+import yaml
 from msgspec import Meta, Struct, field
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
@@ -12,6 +13,7 @@ from ruamel.yaml.error import YAMLError
 from webhook.fields import paths
 from webhook.model import names
 from webhook.model.errors import InputError
+from webhook.model.limits import checked_yaml
 from webhook.model.times import duration
 
 Mode = Literal["off", "audit", "surface", "block"]
@@ -192,11 +194,11 @@ def built_in_rules() -> Rules:
 def parse_settings(content: bytes, source: str) -> Settings:
     try:
         # The base loader leaves every scalar as text, so `3.10` and `off` reach the schema as they were typed.
-        documents = [found for found in YAML(typ="base", pure=True).load_all(content) if found]
+        documents = [found for found in YAML(typ="base", pure=True).load_all(checked_yaml(content)) if found]
         if len(documents) > 1:
             raise InputError(f"{source} holds {len(documents)} YAML documents; settings are one")
         return msgspec.convert(_without_empty(documents[0], Settings) if documents else {}, Settings, strict=False)
-    except (YAMLError, msgspec.ValidationError, RecursionError, TypeError) as error:
+    except (YAMLError, yaml.YAMLError, msgspec.ValidationError, RecursionError, TypeError) as error:
         raise InputError(f"{source}: {' '.join(str(error).replace('`$.', '`').split())}") from None
 
 

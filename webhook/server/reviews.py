@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from contextlib import suppress
 
 import structlog
 
@@ -17,6 +16,7 @@ from webhook.context.facts import Facts
 from webhook.context.policy import Policy
 from webhook.history import scales
 from webhook.history.writer import History
+from webhook.model.limits import cause_of
 from webhook.model.review import Review, check_field_sets, parse_review
 from webhook.server import logs
 from webhook.server.lookups import Lookups
@@ -28,7 +28,6 @@ log = structlog.get_logger()
 _Judge = Callable[[Review, Policy, Facts, float], Verdict]
 
 _NOT_READY = "this replica has not loaded its caches yet"
-_INTERNAL = "of an internal error"
 
 
 class Reviews:
@@ -59,8 +58,7 @@ class Reviews:
             now = time.time()
             return self._answer(endpoint, review, judge(review, self._policy, self._caches.facts, now), now)
         except Exception as error:
-            self._report(review, error)
-            return self._answer(endpoint, review, _unrecorded(review, _INTERNAL), now)
+            return self._answer(endpoint, review, _unrecorded(review, self._report(review, body, error)), now)
 
     async def validate(self, body: bytes, *, strict: bool) -> bytes:
         now, facts = time.time(), self._caches.facts
@@ -74,8 +72,8 @@ class Reviews:
                 judged = scale.on_parent(review, await scales.read_parent(self._cluster, review, facts), facts)
             return self._answer("validate", review, guard(judged, self._policy, facts, now, strict=strict), now)
         except Exception as error:
-            self._report(review, error)
-            return self._answer("validate", review, self._unjudged(review, _INTERNAL, strict=strict), now)
+            cause = self._report(review, body, error)
+            return self._answer("validate", review, self._unjudged(review, cause, strict=strict), now)
 
     def _is_guarded(self, review: Review, *, strict: bool) -> bool:
         if not self._policy.actor(review).is_manual:
@@ -91,7 +89,7 @@ class Reviews:
         is_control = controls.is_unlock(review) or review.old.is_namespace
         if is_control or not self._is_guarded(review, strict=strict):
             return Verdict("failed")
-        return Verdict("failed", denial=f"driftstamp could not check this write because {cause}; try again")
+        return Verdict("failed", denial=f"driftstamp could not check this write because {cause}")
 
     def _answer(self, endpoint: str, review: Review, verdict: Verdict, now: float) -> bytes:
         body = reply(review.request.uid, verdict)
@@ -104,15 +102,18 @@ class Reviews:
         self._metrics.count_review(endpoint, verdict.decision, elapsed)
         return body
 
-    def _report(self, review: Review, error: Exception) -> None:
-        with suppress(RecursionError):
-            check_field_sets(review)
-        self._metrics.count_error("internal")
+    def _report(self, review: Review, body: bytes, error: Exception) -> str:
+        """Log why a review could not be judged, and return that for its writer."""
         meta = review.old.meta
-        log.error(
-            "internal error", user=review.user, kind=review.old.kind, namespace=meta.namespace, name=meta.name,
-            **logs.origin(error),
-        )  # fmt: skip
+        about = {"user": review.user, "kind": review.old.kind, "namespace": meta.namespace, "name": meta.name}
+        if limit := cause_of(error, body):
+            self._metrics.count_error("bad_review")
+            log.warning("a write is past a limit", cause=limit, **about)
+            return f"the object {limit}"
+        check_field_sets(review)
+        self._metrics.count_error("internal")
+        log.error("internal error", **about, **logs.origin(error))
+        return "of an internal error"
 
 
 def _unrecorded(review: Review, cause: str) -> Verdict:

@@ -22,7 +22,7 @@ priorityClassName: ""
 nodeSelector: {}
 tolerations: []
 podAnnotations: {}
-# A private GKE control plane reaches only ports 443 and 10250.
+# A private GKE control plane reaches only ports 443 and 10250. On EKS Fargate the kubelet has 10250, so take 8443.
 port: 10250
 
 webhooks:

@@ -12,6 +12,7 @@ from webhook.admission.requests import Request
 from webhook.cli import saved_dumps, terminal
 from webhook.cli.asking import ask
 from webhook.cli.session import Session
+from webhook.cli.walk import alone
 from webhook.cluster.client import ApiError
 from webhook.context.facts import Facts
 from webhook.context.policy import Policy
@@ -28,9 +29,10 @@ async def explain(
         raise InputError("--offline needs --review or --user, and takes no KIND/NAME")
     policy = await session.policy(offline=offline)
     if review:
-        return _print(
-            session, await _worked_out(session, policy, _saved_review(review), offline=offline, is_saved=True)
-        )
+        saved = _saved_review(review)
+        with alone(session, saved.new):
+            _print(session, await _worked_out(session, policy, saved, offline=offline, is_saved=True))
+        return 0
     name, its_groups = (session.options.user, list(groups)) if session.options.user else await session.whoami()
     if target is None:
         if "settings" in session.unknown:
@@ -79,7 +81,7 @@ def _saved_review(file: Path) -> Review:
     documents = saved_dumps.read_document(file)
     try:
         return parse_review(msgspec.json.encode(documents[0]) if len(documents) == 1 else b"")
-    except InputError as error:
+    except (InputError, TypeError, UnicodeError) as error:
         raise InputError(f"{file}: {error}") from None
 
 

@@ -24,8 +24,8 @@ def recorded(resource: Resource) -> Drifted | None:
         tracked = Installation().track(resource) if is_bare else ""
         return None if isinstance(tracked, str) else Drifted(Target.of(resource), tracked.app_name, [], dropped=1)
     drift = live_drift(resource, record)
-    dropped = drift.dropped.count if drift.dropped else 0
-    return Drifted(Target.of(resource), record.app, drift.changes, dropped=dropped) if drift else None
+    changes, dropped = [change.within_depth() for change in drift.changes], drift.dropped.count if drift.dropped else 0
+    return Drifted(Target.of(resource), record.app, changes, dropped=dropped) if drift else None
 
 
 async def all_recorded(session: Session) -> list[Drifted]:

@@ -7,7 +7,7 @@ from webhook.cli import saved_dumps, terminal
 from webhook.cli.drifted import BY_TOOL, HAND_MADE, Drifted, print_items
 from webhook.cli.filters import Filters, is_kind_among
 from webhook.cli.session import Session
-from webhook.cli.walk import walk
+from webhook.cli.walk import alone, walk
 from webhook.context.beside import beside
 from webhook.context.facts import Facts
 from webhook.context.policy import Policy
@@ -62,7 +62,8 @@ async def scan(session: Session, files: tuple[Path, ...], hand_made: bool) -> in
         result = _Scan(policy, facts, filters, hand_made=hand_made)
         for resource in resources:
             if options.namespace in (None, resource.meta.namespace) and is_kind_among(resource.kind, options.kind):
-                result.visit(plurals.get((resource.group, resource.kind), ""), resource)
+                with alone(session, resource):
+                    result.visit(plurals.get((resource.group, resource.kind), ""), resource)
     else:
         result = _Scan(policy, await session.facts(policy), filters, hand_made=hand_made)
         session.note_unknown("all namespaces count" if hand_made else "ignored fields and defaults may be listed")

@@ -21,9 +21,9 @@ groups:
         labels: {severity: warning}
         annotations: {summary: "History entries are waiting to be stored."}
       - alert: DriftstampArchiveBacklog
-        expr: min(driftstamp_archive_stalled_seconds) > 900
+        expr: min(driftstamp_archive_backlog) and min(driftstamp_archive_stalled_seconds) > 900
         labels: {severity: warning}
-        annotations: {summary: "Entries have waited for the archive for over 15 minutes. The server's log has the cause."}
+        annotations: {summary: "{{ $value }} entries wait for the archive, and none was copied in 15 minutes. The server's log has the cause."}
       - alert: DriftstampArchiveLoss
         expr: sum(increase(driftstamp_errors_total{kind="archive_lost"}[1h])) > 0
         labels: {severity: critical}

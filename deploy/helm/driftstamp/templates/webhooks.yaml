@@ -24,20 +24,22 @@ rules:
 {{- end }}
 {{- end }}
 
-{{/* Takes (list root modes), and selects the namespaces that are in one of the modes. */}}
-{{- define "driftstamp.namespaces" -}}
-{{- $root := first . }}
-{{- $modes := last . -}}
-namespaceSelector:
-  matchExpressions:
-    - {key: kubernetes.io/metadata.name, operator: NotIn, values: [{{ $root.Values.settings.namespace }}]}
-    {{- if has (include "driftstamp.defaultMode" $root) $modes }}
-    {{- $others := list }}
-    {{- range list "off" "audit" "surface" "block" }}{{ if not (has . $modes) }}{{ $others = append $others . }}{{ end }}{{ end }}
-    - {key: driftstamp.dev/mode, operator: NotIn, values: {{ toJson $others }}}
-    {{- else }}
-    - {key: driftstamp.dev/mode, operator: In, values: {{ toJson $modes }}}
-    {{- end }}
+{{/* Takes (list root "Mutating or Validating" hook expressions). It keeps what something else has added to the live
+selector, as AKS does. Helm 4 applies server-side, and would otherwise stop at a conflict. */}}
+{{- define "driftstamp.namespaceSelector" -}}
+{{- $expressions := last . }}
+{{- $live := lookup "admissionregistration.k8s.io/v1" (print (index . 1) "WebhookConfiguration") "" "driftstamp" }}
+{{- $name := print (index . 2) ".driftstamp.dev" }}
+{{- $selector := dict "matchExpressions" $expressions }}
+{{- range $live.webhooks }}
+  {{- if eq .name $name }}
+    {{- $has := .namespaceSelector.matchExpressions | default list }}
+    {{- $isCurrent := true }}
+    {{- range $expressions }}{{ $isCurrent = and $isCurrent (has . $has) }}{{ end }}
+    {{- if $isCurrent }}{{ $selector = .namespaceSelector }}{{ end }}
+  {{- end }}
+{{- end -}}
+namespaceSelector: {{ toJson $selector }}
 {{- end }}
 
 {{- define "driftstamp.registration" -}}
@@ -51,7 +53,21 @@ annotations:
 {{- $writes := list "CREATE" "UPDATE" "DELETE" }}
 {{- $blocksCreates := eq (toString (get (.Values.settings.block | default dict) "creates")) "true" }}
 {{- $repairsDiff := ne (toString (get (.Values.settings.argocd | default dict) "repairDiff")) "false" }}
-{{- $active := list "audit" "surface" "block" -}}
+{{- $default := include "driftstamp.defaultMode" . }}
+{{- $own := .Values.settings.namespace }}
+{{- $notOwn := dict "key" "kubernetes.io/metadata.name" "operator" "NotIn" "values" (list $own) }}
+{{- $modeIn := dict "key" "driftstamp.dev/mode" "operator" "In" }}
+{{- $modeNotIn := dict "key" "driftstamp.dev/mode" "operator" "NotIn" }}
+{{- $unlabelled := merge (dict "values" (list "off" "audit" "surface" "block")) $modeNotIn }}
+{{- $active := list $notOwn (merge (dict "values" (list "off")) $modeNotIn) }}
+{{- if eq $default "off" }}{{ $active = list $notOwn (merge (dict "values" (list "audit" "surface" "block")) $modeIn) }}{{ end }}
+{{- /* The default mode adds and removes hooks, so that no selector has to change with it. */}}
+{{- $diffs := dict "diff-labelled" (list $notOwn (merge (dict "values" (list "surface" "block")) $modeIn)) }}
+{{- if has $default (list "surface" "block") }}{{ $_ := set $diffs "diff-by-default" (list $notOwn $unlabelled) }}{{ end }}
+{{- $guards := dict "block" (list $notOwn (merge (dict "values" (list "block")) $modeIn)) }}
+{{- if eq $default "block" }}
+{{- $_ := set $guards "block-by-default" (list (merge (dict "values" (list $own "kube-system")) $notOwn) $unlabelled) }}
+{{- end -}}
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
@@ -62,7 +78,7 @@ webhooks:
     failurePolicy: Ignore
     timeoutSeconds: 2
     {{- include "driftstamp.rules" (list . (list "UPDATE") "*" (list "" "/scale")) | nindent 4 }}
-    {{- include "driftstamp.namespaces" (list . $active) | nindent 4 }}
+    {{- include "driftstamp.namespaceSelector" (list . "Mutating" "record" $active) | nindent 4 }}
     matchConditions:
       - name: manual-or-drifted
         expression: |-
@@ -85,7 +101,7 @@ webhooks:
     failurePolicy: Ignore
     timeoutSeconds: 2
     {{- include "driftstamp.rules" (list . (list "CREATE") "*" (list "")) | nindent 4 }}
-    {{- include "driftstamp.namespaces" (list . $active) | nindent 4 }}
+    {{- include "driftstamp.namespaceSelector" (list . "Mutating" "remake" $active) | nindent 4 }}
     matchConditions:
       - name: manual-or-forged
         expression: |-
@@ -96,7 +112,7 @@ webhooks:
     failurePolicy: Ignore
     timeoutSeconds: 2
     {{- include "driftstamp.rules" (list . (list "UPDATE") "*" (list "/status")) | nindent 4 }}
-    {{- include "driftstamp.namespaces" (list . $active) | nindent 4 }}
+    {{- include "driftstamp.namespaceSelector" (list . "Mutating" "status" $active) | nindent 4 }}
     objectSelector:
       matchExpressions:
         - {key: driftstamp.dev/drifted, operator: Exists}
@@ -107,20 +123,22 @@ webhooks:
           || ['driftstamp.dev/record', 'driftstamp.dev/summary', 'kubectl.kubernetes.io/last-applied-configuration']
             .exists(key, object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key])
   {{- if $repairsDiff }}
+  {{- range $name, $namespaces := $diffs }}
   # A later webhook may turn Git's value into the live one, and then the note on a dry run must go again.
-  - {{- include "driftstamp.hook" (list . "diff" "/mutate") | nindent 4 }}
+  - {{- include "driftstamp.hook" (list $ $name "/mutate") | nindent 4 }}
     failurePolicy: Ignore
     timeoutSeconds: 2
     reinvocationPolicy: IfNeeded
-    {{- include "driftstamp.rules" (list . (list "UPDATE") "*" (list "")) | nindent 4 }}
-    {{- include "driftstamp.namespaces" (list . (list "surface" "block")) | nindent 4 }}
+    {{- include "driftstamp.rules" (list $ (list "UPDATE") "*" (list "")) | nindent 4 }}
+    {{- include "driftstamp.namespaceSelector" (list $ "Mutating" $name $namespaces) | nindent 4 }}
     objectSelector:
       matchExpressions:
         - {key: driftstamp.dev/pending, operator: Exists}
     matchConditions:
       - name: argo-cd-diff
         expression: |-
-          {{ include "driftstamp.argoDryRun" . }}
+          {{ include "driftstamp.argoDryRun" $ }}
+  {{- end }}
   {{- end }}
   # Signs an unlock with the authenticated user, so it must not be skipped.
   - {{- include "driftstamp.hook" (list . "unlock" "/mutate") | nindent 4 }}
@@ -139,7 +157,7 @@ webhooks:
     failurePolicy: Ignore
     timeoutSeconds: 2
     {{- include "driftstamp.rules" (list . (list "DELETE") "*" (list "")) | nindent 4 }}
-    {{- include "driftstamp.namespaces" (list . $active) | nindent 4 }}
+    {{- include "driftstamp.namespaceSelector" (list . "Validating" "record" $active) | nindent 4 }}
     matchConditions:
       - name: manual-or-drifted
         expression: |-
@@ -161,7 +179,7 @@ webhooks:
         resources: [applications, applicationsets, appprojects]
         operations: [UPDATE, DELETE]
         scope: "*"
-    {{- include "driftstamp.namespaces" (list . $active) | nindent 4 }}
+    {{- include "driftstamp.namespaceSelector" (list . "Validating" "observe" $active) | nindent 4 }}
     matchConditions:
       - name: manual
         expression: |-
@@ -172,29 +190,18 @@ webhooks:
     timeoutSeconds: 5
     rules:
       - {apiGroups: [driftstamp.dev], apiVersions: ["*"], resources: [manualedits], operations: [DELETE], scope: "*"}
-    namespaceSelector:
-      matchLabels: {kubernetes.io/metadata.name: {{ .Values.settings.namespace }}}
+    {{- include "driftstamp.namespaceSelector" (list . "Validating" "erase" (list (merge (dict "operator" "In") $notOwn))) | nindent 4 }}
     matchConditions:
       - name: not-the-server
         expression: |-
           !(request.userInfo.username in ['system:serviceaccount:{{ .Values.settings.namespace }}:driftstamp',
             'system:serviceaccount:kube-system:namespace-controller'])
-  {{- $guards := list "block" }}
-  {{- if eq (include "driftstamp.defaultMode" .) "block" }}{{ $guards = append $guards "block-by-default" }}{{ end }}
-  {{- range $guards }}
-  - {{- include "driftstamp.hook" (list $ . "/validate/strict") | nindent 4 }}
+  {{- range $name, $namespaces := $guards }}
+  - {{- include "driftstamp.hook" (list $ $name "/validate/strict") | nindent 4 }}
     failurePolicy: Fail
     timeoutSeconds: 5
     {{- include "driftstamp.rules" (list $ $writes "Namespaced" (list "" "/scale" "/status")) | nindent 4 }}
-    namespaceSelector:
-      matchExpressions:
-        {{- if eq . "block" }}
-        - {key: kubernetes.io/metadata.name, operator: NotIn, values: [{{ $.Values.settings.namespace }}]}
-        - {key: driftstamp.dev/mode, operator: In, values: [block]}
-        {{- else }}
-        - {key: kubernetes.io/metadata.name, operator: NotIn, values: [{{ $.Values.settings.namespace }}, kube-system]}
-        - {key: driftstamp.dev/mode, operator: NotIn, values: ["off", audit, surface, block]}
-        {{- end }}
+    {{- include "driftstamp.namespaceSelector" (list $ "Validating" $name $namespaces) | nindent 4 }}
     matchConditions:
       - name: manual-and-tracked
         expression: |-
