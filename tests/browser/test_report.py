@@ -57,7 +57,6 @@ def browser(tmp_path_factory):
     prefix, options = Path(program("firefox")).parents[1], webdriver.FirefoxOptions()
     options.binary_location = str(prefix / "bin/FirefoxApp/firefox")
     options.add_argument("--headless")
-    options.ignore_local_proxy_environment_variables()
     for name, value in OFFLINE.items():
         options.set_preference(name, value)
     env = {"HOME": str(tmp_path_factory.mktemp("home")), "LD_LIBRARY_PATH": str(prefix / "lib")}
@@ -107,7 +106,7 @@ def test_markup_stays_text(show):
     assert (page.count("script"), page.count("img")) == (1, 0)
     page.choose("User", f"{MARKUP}-user0")
     assert page.count(".entry:not([hidden])") == 2
-    assert page.text(".problem") == page.scroll_to(page.all(".held")[0]).text.removeprefix("held: ") == MARKUP
+    assert page.text(".problem") == page.all(".held")[0].get_property("textContent").removeprefix("held: ") == MARKUP
 
 
 def test_empty(show):

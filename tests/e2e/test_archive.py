@@ -14,6 +14,7 @@ from tests.sandbox.kubernetes import ALICE, BOB
 from tests.sandbox.objects import TRACKING_ID, config_map
 from tests.sandbox.postgres import postgres
 from tests.sandbox.processes import free_port, wait
+from tests.sandbox.prometheus import ALERTS, Prometheus
 from tests.sandbox.sandbox import sandbox
 from tests.sandbox.tools import ROOT
 
@@ -142,12 +143,23 @@ def test_what_waits_goes_last_and_its_loss_is_counted(own_box, database, archive
     (nowhere := tmp_path / "url").write_text(database.url("driftstamp_writer", "none"))
     limits = {"maxCount": 3, "sweepInterval": "0.3s"}
     replica = own_box.driftstamp.start(**settings | {"archive": {"urlFile": str(nowhere)}, "history": limits})
-    for keys, lost in (("abc", 0), ("de", 2)):
-        for key in keys:
-            alice.patch(noisy, {"data": {key: "1"}})
-        drained(own_box)
-        wait("the sweep", lambda: [entry["user"] for entry in own_box.driftstamp.history()] == [ALICE] * 3)
-        wait("the count", lambda lost=lost: replica.metric("driftstamp_errors_total", kind="archive_lost") == lost, 5)
+    # The alert on the backlog waits a second here, and not 15 minutes.
+    (tmp_path / "alerts.yaml").write_text(ALERTS.read_text().replace("> 900", "> 1"))
+    prometheus = Prometheus(own_box.processes, tmp_path, [replica], tmp_path / "alerts.yaml")
+
+    def firing():
+        return {found["metric"]["alertname"] for found in prometheus.query('ALERTS{alertname=~".*Archive.*"}')}
+
+    try:
+        for keys, lost, alerts in (("abc", 0, ["Backlog"]), ("de", 2, ["Backlog", "Loss"])):
+            for key in keys:
+                alice.patch(noisy, {"data": {key: "1"}})
+            drained(own_box)
+            wait("the sweep", lambda: [entry["user"] for entry in own_box.driftstamp.history()] == [ALICE] * 3)
+            wait("the alerts", lambda alerts=alerts: firing() == {f"DriftstampArchive{name}" for name in alerts})
+            assert replica.metric("driftstamp_errors_total", kind="archive_lost") == lost
+    finally:
+        prometheus.stop()
 
 
 def test_servers_that_own_an_empty_database_make_the_schema(own_box, database):

@@ -6,7 +6,6 @@ import threading
 import time
 
 import pytest
-import requests
 import yaml
 
 from tests.e2e.waiting import drained
@@ -15,9 +14,10 @@ from tests.sandbox.api import Refused, reference, run
 from tests.sandbox.kubernetes import ALICE
 from tests.sandbox.objects import RECORD, annotated, annotations, config_map, deployment, secret, widget
 from tests.sandbox.processes import free_port, wait
+from tests.sandbox.prometheus import Prometheus
 from tests.sandbox.receiver import receiver
 from tests.sandbox.sandbox import sandbox
-from tests.sandbox.tools import ROOT, program
+from tests.sandbox.tools import ROOT
 from webhook.model.times import timestamp
 
 HEAL = {"selfHeal": True}
@@ -176,32 +176,8 @@ def test_the_rules_and_panels_on_prometheus_with_two_replicas(box, new_app, admi
     admin.patch(old.git["settings"], annotated({RECORD: aged}))
     first = reinstall(history={"sweepInterval": "1s"})
     second = box.driftstamp.spawn("second", "127.0.0.1", free_port()).wait_until_ready()
-    scrape = {"job_name": "driftstamp", "scheme": "https", "tls_config": {"insecure_skip_verify": True}}
-    scrape["static_configs"] = [{"targets": [replica.url.removeprefix("https://") for replica in (first, second)]}]
-    # As the ServiceMonitor has it, whose targets have a namespace too.
-    scrape |= {"honor_labels": True, "relabel_configs": [{"target_label": "namespace", "replacement": "driftstamp"}]}
-    settings = {"global": {"scrape_interval": "1s", "evaluation_interval": "1s"}, "scrape_configs": [scrape]}
-    (tmp_path / "prometheus.yaml").write_text(
-        json.dumps(settings | {"rule_files": [f"{manifests.CHART}/files/alerts.yaml"]})
-    )
-    address = f"127.0.0.1:{free_port()}"
-    flags = [
-        f"--config.file={tmp_path}/prometheus.yaml",
-        f"--storage.tsdb.path={tmp_path}",
-        f"--web.listen-address={address}",
-    ]
-    prometheus = box.processes.spawn("prometheus", [program("prometheus"), *flags])
-    session = requests.Session()
-    session.trust_env = False
-
-    def query(text):
-        try:
-            reply = session.get(
-                f"http://{address}/api/v1/query", params={"query": text.replace("$__rate_interval", "1m")}
-            )
-        except requests.ConnectionError:
-            return []
-        return reply.json()["data"]["result"] if reply.status_code != 503 else []
+    server = Prometheus(box.processes, tmp_path, [first, second])
+    query = server.query
 
     def firing(app):
         return {found["metric"]["alertname"] for found in query(f'ALERTS{{namespace="{app.namespace}"}}')}
@@ -217,8 +193,7 @@ def test_the_rules_and_panels_on_prometheus_with_two_replicas(box, new_app, admi
         assert (by_app[old.name], by_app[fresh.name]) == ("2", "2")
         assert int(query(queries["Fields edited by hand"])[0]["value"][1]) == sum(map(int, by_app.values()))
         assert query(queries["Oldest drift"])[0]["metric"]["app"] == old.name
-        rules = session.get(f"http://{address}/api/v1/rules").json()["data"]["groups"][0]["rules"]
-        assert {rule["health"] for rule in rules} == {"ok"}
+        assert {rule["health"] for rule in server.rules()} == {"ok"}
     finally:
-        box.processes.kill(prometheus)
+        server.stop()
         second.stop()

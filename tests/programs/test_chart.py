@@ -83,26 +83,3 @@ def test_alerts_and_panels_use_metrics_that_exist():
     text = json.dumps([objects["PrometheusRule", "driftstamp"], dashboard])
     used = set(re.findall(r"(driftstamp_\w+?)(?:_total|_bucket)?\b", text))
     assert used == set(re.findall(r'"(driftstamp_\w+)"', (ROOT / "webhook/server/metrics.py").read_text()))
-
-
-def test_the_archives_alerts_on_prometheus(tmp_path):
-    series = {
-        "driftstamp_archive_backlog": "0 7+0x40",
-        "driftstamp_archive_stalled_seconds": "0+60x40",
-        'driftstamp_errors_total{kind="archive_lost"}': "0+0x30 2+0x10",
-    }
-    rules = yaml.safe_load((manifests.CHART / "files/alerts.yaml").read_text())["groups"][0]["rules"]
-    expressions = {rule["alert"]: rule["expr"] for rule in rules}
-    moments = {"DriftstampArchiveBacklog": ("10m", "20m"), "DriftstampArchiveLoss": ("20m", "35m")}
-    checks = [
-        {
-            "expr": f"count({expressions[alert]})",
-            "eval_time": when,
-            "exp_samples": [{"labels": "{}", "value": 1}] * fires,
-        }
-        for alert, quiet_and_firing in moments.items()
-        for fires, when in enumerate(quiet_and_firing)
-    ]
-    case = {"interval": "1m", "input_series": [{"series": name, "values": values} for name, values in series.items()]}
-    (tmp_path / "test.yaml").write_text(yaml.safe_dump({"tests": [case | {"promql_expr_test": checks}]}))
-    assert "SUCCESS" in run([program("promtool"), "test", "rules", tmp_path / "test.yaml"]).stdout

@@ -26,7 +26,6 @@ _PACKAGES = {
     "jq": "jq==1.8.2",
     "prometheus": "prometheus==2.34.0",
     "postgres": "postgresql==18.6",
-    "promtool": "prometheus==2.34.0",
     "geckodriver": "geckodriver==0.37.1",
     # Its package counts on a desktop's libraries.
     "firefox": "firefox==157.0 gtk3 alsa-lib dbus xorg-libxtst fonts-conda-forge",
