@@ -4,6 +4,7 @@ import itertools
 import os
 import re
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -162,10 +163,13 @@ def test_what_waits_goes_last_and_its_loss_is_counted(own_box, database, archive
         prometheus.stop()
 
 
-def test_servers_that_own_an_empty_database_make_the_schema(own_box, database):
+def test_a_new_address_gets_all_again_and_its_owner_makes_the_schema(own_box, database, archive):
     database.sql("CREATE DATABASE empty", database="postgres")
     own_box.kubernetes.alice.patch(tracked(own_box, "owned"), {"data": {"a": "1"}})
-    own_box.driftstamp.start(clusterName="us", archive={"urlFile": database.url_file("empty", "owner")})
+    drained(own_box)
+    own_box.driftstamp.start(**settings_for(database, archive, "us"))
+    caught_up(own_box)
+    Path(database.url_file(archive)).write_text(database.url("owner", "empty"))
     names, query = (
         [[entry["name"]] for entry in own_box.driftstamp.history("owned")],
         "SELECT name FROM driftstamp.history",

@@ -73,8 +73,8 @@ def test_the_plain_manifests_start_in_audit_mode_and_move_to_helm(own_box, versi
     assert hold_of_an_edit(own_box)() == "audit"
     certificate = admin.get(SECRET)["data"]
     enforce_selectors(own_box)
-    words = shlex.split(documented("--take-ownership"), comments=True)[1:]
-    helm(own_box, version, *words, *(["--force-conflicts"] if version == "Helm 4" else []))
+    words = shlex.split(documented("--take-ownership"))[1:]
+    helm(own_box, version, *words, *(["--server-side=false"] if version == "Helm 4" else []))
     helm(own_box, version, "upgrade", *RELEASE, "--reuse-values", "--set=settings.defaultMode=surface,image.tag=next")
     assert hold_of_an_edit(own_box)() == "unknown-app"
     assert admin.get(SECRET)["data"] == certificate

@@ -42,7 +42,7 @@ def _stand_in(version):
         shutil.rmtree(root, ignore_errors=True)
         run(["debootstrap", "--variant=minbase", "bookworm", root])
         shutil.rmtree(root / "usr/local")
-        asyncio.run(install([f"python={version}.*", "pip"], root / "usr/local"))
+        asyncio.run(install([f"python {version}.*", "pip"], root / "usr/local"))
         # The real base has none of these either. Some hold code that is meant not to compile.
         for tests in [path for path in (root / "usr/local/lib").rglob("test*") if path.name in ("test", "tests")]:
             shutil.rmtree(tests, ignore_errors=True)

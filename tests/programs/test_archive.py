@@ -86,7 +86,7 @@ def command(database, *flags, name="filled", check=True):
 def found(database, name="filled", **flags):
     async def work():
         options = Options(archive=database.url("driftstamp_reader", name), **flags)
-        return [stored async for batch in archived_entries(options) for stored in batch]
+        return [stored async for batch in archived_entries(options, pytest.fail) for stored in batch]
 
     return asyncio.run(work())
 
@@ -170,12 +170,26 @@ def test_the_latest_status_counts_whatever_order_they_come_in(database):
     database.new_archive("ended")
     live = EDITS[0]
     ended = ManualEdit(
-        Metadata("first", resourceVersion="2"), live.spec, Status("reverted", (End("reverted", changes=(0, 1)),))
+        Metadata("first", resourceVersion="0"), live.spec, Status("reverted", (End("reverted", changes=(0, 1)),))
     )
     for each in (ended, live, ended):
         add(database, "ended", [each])
     assert [stored.status for stored in found(database, "ended")] == [ended.status]
     assert database.sql("SELECT count(*) FROM driftstamp.statuses", database="ended") == [["2"]]
+
+
+def test_a_row_of_a_later_release_hides_no_other(database):
+    database.new_archive("later")
+    add(database, "later", [EDITS[0], edit("unknown", "2026-01-01T00:00:00Z", "a", action="Future")])
+    done = command(database, "history", "deploy.apps/web", "--since", "999999d", name="later", check=False)
+    assert (done.returncode, "alice" in done.stdout, "entry unknown can't be read" in done.stderr) == (2, True, True)
+
+
+def test_a_database_that_could_not_hold_every_name_is_refused(database):
+    database.sql("CREATE DATABASE latin ENCODING 'LATIN1' TEMPLATE template0", database="postgres")
+    url = database.url("owner", "latin")
+    assert "ENCODING 'UTF8'" in run([COMMAND, "migrate", "--archive", url], check=False).stderr
+    assert database.password[-8:] not in run([COMMAND, "migrate", url], check=False).stderr
 
 
 def test_the_first_releases_entries_are_archived(database):

@@ -1,5 +1,8 @@
+import copy
 import json
+from contextlib import suppress
 
+import jq
 import pytest
 
 from tests.identities import CASES, CONFIGURED, CONFIGURED_CASES
@@ -7,6 +10,7 @@ from tests.sandbox.objects import DEFINITIONS, TRACKING_ID
 from webhook.argo.application import parse_application
 from webhook.argo.config import parse_config, parse_version
 from webhook.argo.ignore import Ignored, IgnoreRule, can_run
+from webhook.argo.jq_rules import without_selected
 from webhook.argo.tracking import Installation
 from webhook.context.policy import Policy
 from webhook.context.schemas import parse_definition
@@ -60,12 +64,13 @@ def test_argocd_cm():
             "resource.customizations.ignoreDifferences.apps_Deployment": "jsonPointers: [/a]",
             "resource.customizations.ignoreDifferences.Service": "jqPathExpressions: [.b]",
             "resource.customizations.ignoreDifferences.Broken": "jsonPointers: {",
+            "resource.exclusions": "a: !!bool x",
             "resource.customizations": '"*/*": {ignoreDifferences: "managedFieldsManagers: [c]"}',
             "resource.inclusions": "[{apiGroups: [apps], clusters: ['https://a']}]",
         }
     )
     assert [(rule.group, rule.kind) for rule in config.ignore] == [("apps", "Deployment"), ("", "Service"), ("*", "*")]
-    assert config.unreadable == ("resource.customizations.ignoreDifferences.Broken",)
+    assert config.unreadable == ("resource.customizations.ignoreDifferences.Broken", "resource.exclusions")
     asked = [("apps", "https://a"), ("batch", "https://a"), ("batch", "https://b")]
     assert [config.excludes(group, "Any", cluster) for group, cluster in asked] == [False, True, False]
 
@@ -111,6 +116,33 @@ def test_expressions_that_take_too_much_are_given_up_and_others_still_run(expres
     costly, plain = IgnoreRule(jq_path_expressions=tuple(expressions)), IgnoreRule(jq_path_expressions=(".spec.a",))
     for rules, is_run in (([costly, plain], False), ([plain], True)):
         assert (Ignored(rules, old, new).covers(parse("spec.a"), parse("spec.a")), can_run(*rules)) == (is_run, is_run)
+
+
+@pytest.mark.parametrize(
+    "expressions",
+    [
+        [".a[0]", ".a[0]"],
+        [".a[0], .a[-1], .a[9], .none.b"],
+        [".a[1:3]"],
+        [".a[1:][]?.b?"],
+        ['.a[] | select(.b? == 2), .c."d.e"'],
+        [".c.f.g", ".c"],
+        [".. | select(. == 2)"],
+    ],
+)
+def test_what_expressions_select_is_what_jq_deletes(expressions):
+    value = expected = {"a": [{"b": 1}, {"b": 2}, 3, {"b": 2}], "c": {"d.e": None, "f": "text"}}
+    for expression in expressions:
+        with suppress(ValueError):
+            expected = jq.compile(f"del({expression})").input_value(expected).first()
+    exact = {"large": 1234567890123456789, "whole": 1.0}
+    assert repr(without_selected(copy.deepcopy(value) | exact, tuple(expressions))) == repr(expected | exact)
+
+
+def test_many_ordinary_rules_run_on_a_large_object():
+    value = {"items": [{"name": f"item{number}", "value": "a" * 30} for number in range(3000)]}
+    expressions = tuple(f'.items[] | select(.name == "item{number}")' for number in range(5))
+    assert len(without_selected(value, expressions)["items"]) == 2995
 
 
 def test_transition_rules_name_the_one_way_fields():

@@ -48,6 +48,9 @@ def test_saved_output(tmp_path, text, encoding):
         ("", "is empty"),
         ("NAME READY\nweb 1/1", "no Kubernetes object"),
         ("a: b\n c: [", "line 2"),
+        ("a: !!bool x", "its tag"),
+        pytest.param("a: 0x" + "f" * 5000, "no Kubernetes object", id="a huge number"),
+        pytest.param("[" * 2000 + '"' + '\\"' * 200_000, "nested", id="cut short"),
         ("{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}", "--show-managed-fields"),
     ],
 )
@@ -55,6 +58,11 @@ def test_wrong_saved_output(tmp_path, text, cause):
     (tmp_path / "saved").write_text(text)
     with pytest.raises(InputError, match=cause):
         read_objects(tmp_path / "saved")
+
+
+def test_yaml_that_looks_like_other_types_stays_text(tmp_path):
+    (tmp_path / "saved").write_text(yaml.safe_dump(OBJECT) + "data: {on: =, 1: 2026-02-30}")
+    assert read_objects(tmp_path / "saved")[0].content.root["data"] == {"on": "=", "1": "2026-02-30"}
 
 
 def test_scan_reads_standard_input():

@@ -56,10 +56,9 @@ class Copier:
         reported = ""
         while True:
             try:
-                url = await asyncio.to_thread(Path(self._settings.archive.url_file).read_text, "utf-8-sig")
-                async with connect(url.strip(), command_seconds=_COMMAND_SECONDS) as connection:
+                async with connect(url := await self._url(), command_seconds=_COMMAND_SECONDS) as connection:
                     archive = (await schema.migrate(connection)).archive_id
-                    while True:
+                    while await self._url() == url:
                         if not await self._copy_batch(connection, archive):
                             await asyncio.sleep(random.uniform(*_PAUSE))
                         reported = ""
@@ -71,6 +70,9 @@ class Copier:
                 reported = cause
             self._advanced = self._advanced if self.backlog else time.monotonic()
             await asyncio.sleep(_PAUSE_AFTER_ERROR)
+
+    async def _url(self) -> str:
+        return (await asyncio.to_thread(Path(self._settings.archive.url_file).read_text, "utf-8-sig")).strip()
 
     def _tell_ledger(self) -> None:
         mark, ledger = self._progress.mark, self._store.ledger

@@ -47,6 +47,7 @@ class Progress:
         except ApiError as error:
             if error.status not in (404, 409):
                 raise
+            await self.mirror.load()
             return False
         self.mirror.items[f"{self._namespace}/{_NAME}"] = _read(stored)
         self.mirror.on_change()

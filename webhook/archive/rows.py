@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import sys
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import NamedTuple
@@ -42,12 +43,14 @@ class EntryRow(NamedTuple):
     kind: str
     object: str
     reason: str
+    object_version: int
     spec: str
 
 
 class StatusRow(NamedTuple):
     entry: UUID
     digest: str
+    progress: int
     version: int
     status: str
 
@@ -63,11 +66,15 @@ def entry_row(name: str, entry: Entry, cluster: str) -> EntryRow:
         entry.cluster, name, entry.action, entry.outcome, entry.identity, entry.user, entry.person or entry.alias,
         entry.app, target.home, entry.destination, target.group, target.kind, target.name, entry.reason,
     )  # fmt: skip
-    return EntryRow._make((key, time, *map(as_column, texts), _as_json(plain_spec(entry))))
+    version = min(version_number(target.resource_version), sys.maxsize)
+    return EntryRow._make((key, time, *map(as_column, texts), version, _as_json(plain_spec(entry))))
 
 
 def status_row(key: UUID, status: Status, version: int) -> StatusRow:
-    return StatusRow(key, digest_of(msgspec.to_builtins(status)), version, _as_json(status))
+    progress = status.count + sum(
+        len(end.changes) * (1 if end.inferred else 2 if end.unconfirmed else 3) for end in status.ends
+    )
+    return StatusRow(key, digest_of(msgspec.to_builtins(status)), progress, version, _as_json(status))
 
 
 def as_column(text: str) -> str:

@@ -37,6 +37,8 @@ async def migrate(connection: Connection) -> Schema:
     """Bring the schema up to this release's version, if it is older."""
     if (schema := await read(connection)).version >= VERSION:
         return schema
+    if (encoding := await connection.fetchval("SHOW server_encoding")) != "UTF8":
+        raise ArchiveError(f"the archive's encoding is {encoding}; create its database with ENCODING 'UTF8'")
     try:
         async with connection.transaction():
             await connection.execute("SELECT pg_advisory_xact_lock($1)", _LOCK)

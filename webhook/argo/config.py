@@ -9,7 +9,7 @@ import yaml
 from msgspec import Struct
 
 from webhook.argo.ignore import IgnoreRule
-from webhook.model.limits import checked_yaml
+from webhook.model.yaml_input import load_document
 
 # Before 3.1, server-side diff fails on a list item that was handed over.
 OLDEST_SUPPORTED = (3, 1)
@@ -94,10 +94,10 @@ def parse_config(data: dict[str, str]) -> ArgoConfig:
             if key.startswith(_IGNORE_PREFIX):
                 ignore.append(_rule(key.removeprefix(_IGNORE_PREFIX), "_", text))
             elif key == "resource.customizations":
-                overrides = msgspec.convert(_load(text) or {}, dict[str, dict[str, Any]])
+                overrides = msgspec.convert(load_document(text) or {}, dict[str, dict[str, Any]])
                 ignore += [_rule(name, "/", body.get("ignoreDifferences", "")) for name, body in overrides.items()]
             elif key in ("resource.exclusions", "resource.inclusions"):
-                filters[key] = msgspec.convert(_load(text) or (), tuple[KindFilter, ...])
+                filters[key] = msgspec.convert(load_document(text) or (), tuple[KindFilter, ...])
         except (yaml.YAMLError, msgspec.ValidationError):
             unreadable.append(key)
     return ArgoConfig(
@@ -120,12 +120,8 @@ def parse_version(text: str) -> tuple[int, int] | None:
 
 def _rule(name: str, separator: str, text: Any) -> IgnoreRule:
     group, _, kind = ("*", "", "*") if name == "all" else name.rpartition(separator)
-    rule = msgspec.convert(_load(msgspec.convert(text, str)) or {}, IgnoreRule)
+    rule = msgspec.convert(load_document(msgspec.convert(text, str)) or {}, IgnoreRule)
     return msgspec.structs.replace(rule, group=group, kind=kind)
-
-
-def _load(text: str) -> Any:
-    return yaml.safe_load(checked_yaml(text))
 
 
 def _any_glob(globs: tuple[str, ...] | None, text: str) -> bool:

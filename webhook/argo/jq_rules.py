@@ -4,8 +4,10 @@ import re
 import subprocess
 import sys
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache
+from typing import Any
 
 import jq
 import msgspec
@@ -23,7 +25,7 @@ _STRING = re.compile(r'"(?:[^"\\]|\\[^(])*"')
 _WORD = re.compile(r"(?<![.\w])[A-Za-z_]\w*")
 _LONGEST_EXPRESSION, _MOST_EXPRESSIONS = 2000, 64
 # The processor time for all of one object's expressions. Ordinary ones take a tenth of it.
-_SECONDS, _SECONDS_PER_BYTE = 0.05, 1e-6
+_SECONDS, _SECONDS_PER_BYTE = 0.05, 3e-7
 # Expressions that ran out of time are not tried again for this long.
 _REST_SECONDS = 60
 
@@ -54,13 +56,16 @@ class _Runner:
         return not self._is_too_much(expressions) and all(map(is_allowed, expressions))
 
     def without_selected(self, value: Json, expressions: Expressions) -> Json:
-        """Return an object without what the expressions select, as far as they are run."""
+        """Return an object without what the expressions select, as far as they are run. It changes `value`."""
         allowed = [] if self._is_too_much(expressions) else list(filter(is_allowed, expressions))
         if not allowed:
             return value
         text = msgspec.json.encode(value)
         if answer := self._ask(msgspec.json.encode([_SECONDS + _SECONDS_PER_BYTE * len(text), allowed]), text):
-            return msgspec.json.decode(answer, type=Json)
+            # jq would round large numbers, so only its paths are used.
+            for paths in msgspec.json.decode(answer):
+                _delete(value, paths)
+            return value
         now = time.monotonic()
         self._resting_until = {key: until for key, until in self._resting_until.items() if until > now}
         self._resting_until[expressions] = now + _REST_SECONDS
@@ -85,6 +90,40 @@ class _Runner:
                 return answer
         self._worker.communicate()
         return b""
+
+
+def _delete(value: Json, paths: list[list[Any]]) -> None:
+    """Delete what jq's paths lead to, all at once, so that no index moves before its turn."""
+    doomed: dict[int, tuple[Any, set[Any]]] = {}
+    for path in paths:
+        with suppress(LookupError, TypeError):
+            holder, keys = _locate(value, path)
+            doomed.setdefault(id(holder), (holder, set()))[1].update(keys)
+    for holder, keys_in_it in doomed.values():
+        for key in sorted(keys_in_it, reverse=True):
+            del holder[key]
+
+
+def _locate(value: Json, path: list[Any]) -> tuple[Any, Sequence[Any]]:
+    """Return the map or list that a path ends in, and its keys or indexes there. A step may be a slice."""
+    holder: Any = value
+    keys: Sequence[Any] = list(value)
+    is_chosen = False
+    for step in path:
+        if is_chosen:
+            holder = holder[keys[0]]
+            keys = range(len(holder)) if isinstance(holder, list) else ()
+        if is_chosen := not isinstance(step, dict):
+            keys = (
+                [keys[step]]
+                if isinstance(holder, list)
+                else [step]
+                if isinstance(holder, dict) and step in holder
+                else []
+            )
+        else:
+            keys = keys[step["start"] : step["end"]]
+    return holder, keys
 
 
 _runner = _Runner()

@@ -1,7 +1,7 @@
 """Runs jq in a process of its own. jq can't be interrupted, and a short expression can take hours.
 
-Each line of input is `[seconds, expressions]`, followed by a line with the object. The answer is one line: the object
-without what the expressions select. The process is ended once it has spent those seconds of processor time.
+Each line of input is `[seconds, expressions]`, followed by a line with the object. The answer is one line, with the
+paths that each expression selects in turn. The process is ended once it has spent those seconds of processor time.
 """
 
 import json
@@ -10,12 +10,21 @@ import signal
 import sys
 from contextlib import suppress
 from functools import lru_cache
+from typing import Any
 
 import jq
 
 _MOST_BYTES = 256 * 1024 * 1024
+# Each expression sees what the ones before it have left. Argo CD too skips one that fails on this object.
+_STEP = (
+    "(. as $before | try ([.left | path(%s)] as $paths"
+    " | {left: (.left | delpaths($paths)), found: (.found + [$paths])}) catch $before)"
+)
 
-_compiled = lru_cache(maxsize=256)(lambda expression: jq.compile(f"del({expression})"))
+
+@lru_cache(maxsize=256)
+def _compiled(*expressions: str) -> Any:
+    return jq.compile(" | ".join(["{left: ., found: []}", *(_STEP % text for text in expressions), ".found"]))
 
 
 def main() -> None:
@@ -25,16 +34,11 @@ def main() -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     for line in sys.stdin.buffer:
         seconds, expressions = json.loads(line)
-        programs, text = list(map(_compiled, expressions)), sys.stdin.buffer.readline().decode()
+        program, text = _compiled(*expressions), sys.stdin.buffer.readline().decode()
         signal.setitimer(signal.ITIMER_PROF, seconds)
-        for program in programs:
-            # Argo CD too skips an expression that fails on this object.
-            with suppress(ValueError, StopIteration):
-                result = program.input_text(text).first()
-                text = json.dumps(result if isinstance(result, dict) else {})
+        answer = json.dumps(program.input_text(text).first())
         signal.setitimer(signal.ITIMER_PROF, 0)
-        sys.stdout.buffer.write(text.rstrip("\n").encode() + b"\n")
-        sys.stdout.buffer.flush()
+        print(answer, flush=True)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from webhook.model.errors import InputError
-from webhook.model.limits import checked_yaml
+from webhook.model.yaml_input import load_document
 
 # User information ends at the last "@" before the path; a token can also sit in the query.
 _CREDENTIALS = re.compile(r"(?<=://).*@|^[^/]*@|[?#].*")
@@ -35,7 +35,7 @@ class Helm(Struct, omit_defaults=True, frozen=True):
 
     def inline_values(self) -> dict[str, Any]:
         try:
-            values = self.valuesObject or yaml.load(checked_yaml(self.values), yaml.CSafeLoader)
+            values = self.valuesObject or load_document(self.values)
         except yaml.YAMLError:
             raise InputError("the Application's helm.values is no YAML") from None
         return values if isinstance(values, dict) else {}

@@ -1,8 +1,9 @@
 """Reading the history from the archive. The database filters and sorts, and entries come a batch at a time."""
 
 import re
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable, Iterable, Iterator
 from datetime import datetime, timedelta
+from typing import Any
 
 import msgspec
 
@@ -48,16 +49,27 @@ class _Conditions:
         return " AND ".join(self._clauses)
 
 
-async def archived_entries(options: Options, target: str | None = None) -> AsyncGenerator[list[Stored], None]:
+async def archived_entries(
+    options: Options, complain: Callable[[str], None], target: str | None = None
+) -> AsyncGenerator[list[Stored], None]:
     """Yield the entries that the options ask for, oldest first."""
     assert options.archive is not None
     where = _conditions(options, target)
-    query = f"SELECT name, spec, status FROM driftstamp.history WHERE {where} ORDER BY time"
+    query = f"SELECT name, spec, status FROM driftstamp.history WHERE {where} ORDER BY time, object_version"
     async with connect(options.archive) as connection, connection.transaction(readonly=True):
         await schema.require(connection)
         cursor = await connection.cursor(query, *where.parameters)
         while found := await cursor.fetch(_BATCH):
-            yield [Stored(name, _decode_entry(spec), _decode_status(status)) for name, spec, status in found]
+            if entries := list(_decoded(found, complain)):
+                yield entries
+
+
+def _decoded(rows: Iterable[Any], complain: Callable[[str], None]) -> Iterator[Stored]:
+    for name, spec, status in rows:
+        try:
+            yield Stored(name, _decode_entry(spec), _decode_status(status))
+        except (msgspec.ValidationError, RecursionError) as error:
+            complain(f"the entry {name} can't be read, and may be from a later release: {error}")
 
 
 def _conditions(options: Options, target: str | None) -> _Conditions:
@@ -68,9 +80,12 @@ def _conditions(options: Options, target: str | None) -> _Conditions:
     if name:
         where.add("object = {0}", as_column(name))
     if wanted := kind or options.kind:
-        where.add("lower(kind) = ANY({0})", sorted(kinds_meant(wanted)))
+        typed = [each.strip() for each in wanted.lower().split(",")]
+        meant = [f"{kind}.{each.partition('.')[2]}" for each in typed for kind in kinds_meant(each)]
+        where.add("lower(kind) || '.' = ANY({0}) OR lower(kind) || '.' || api_group = ANY({0})", meant)
     if options.namespace and not options.all_namespaces:
-        where.add("{0} IN (namespace, destination)", options.namespace)
+        # As with kubectl, -n says nothing of a cluster-scoped object that is named.
+        where.add("{0} IN (namespace, destination)" + (" OR namespace = ''" if name else ""), options.namespace)
     if options.cluster:
         where.add("lower(cluster) LIKE lower({0})", _like(options.cluster))
     if options.user:

@@ -17,12 +17,14 @@ from webhook.model.errors import InputError
 _ANNOTATION = ".driftstamp.dev/change"
 # An event may hold a request and its response, of 3 MiB each before escaping.
 _LONGEST_LINE = 16 * 1024 * 1024
+_MOST_BROKEN_LINES = 100
 _GZIP = b"\x1f\x8b"
 
 
 def read_audit_log(file: Path, complain: Callable[[str], None]) -> Iterator[tuple[str, Entry]]:
     """Yield each entry with its audit id."""
     has_events = has_text = False
+    broken = 0
     with click.open_file(str(file), "rb") as raw:
         stream: Any = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(_GZIP) else raw  # type: ignore[attr-defined]
         try:
@@ -36,6 +38,8 @@ def read_audit_log(file: Path, complain: Callable[[str], None]) -> Iterator[tupl
                         yield from _entries(orjson.loads(line.decode("utf-8-sig")))
                     except (ValueError, KeyError, TypeError, AttributeError):
                         complain(f"{file}, line {number}: not an audit event in JSON")
+                        if (broken := broken + 1) >= _MOST_BROKEN_LINES:
+                            raise InputError(f"{file} has {broken} broken events by line {number}") from None
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             complain(f"{file} is cut short or damaged: {error}")
     if has_text and not has_events:

@@ -1,6 +1,7 @@
 """An object with drift, and the ways to print it."""
 
 import time
+from contextlib import suppress
 from typing import NamedTuple
 
 from msgspec import Struct, field
@@ -46,7 +47,9 @@ class Drifted(Struct, omit_defaults=True):
 
 
 def age_of(stamp: str) -> str:
-    return age(time.time() - seconds_at(stamp)) if stamp else ""
+    with suppress(ValueError):
+        return age(time.time() - seconds_at(stamp))
+    return ""
 
 
 def print_diff(item: Drifted) -> None:

@@ -79,8 +79,9 @@ def is_kind_among(kind: str, wanted: str | None) -> bool:
 def _moment(flag: str, text: str) -> str:
     is_whole_day = flag == "--until" and re.fullmatch(r"\d{4}-\d\d-\d\d", text)
     try:
-        return timestamp(
+        moment = (
             seconds_at(f"{text}T23:59:59" if is_whole_day else text) if "-" in text else time.time() - duration(text)
         )
+        return timestamp(max(moment, 0))
     except (ValueError, OverflowError, InputError):
         raise InputError(f"{flag}: {text!r} is neither a duration such as 2h nor a date such as 2027-01-31") from None

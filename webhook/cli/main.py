@@ -1,6 +1,7 @@
 """The commands and their flags. Each imports its work when it runs, which keeps `--help` and completion quick."""
 
 import os
+import re
 import sys
 from collections.abc import Awaitable, Callable
 from pathlib import Path
@@ -15,6 +16,8 @@ from webhook.model.errors import InputError
 from webhook.model.text import printable
 
 ERROR_EXIT, CLOSED_PIPE_EXIT = 2, 141
+# A usage error quotes the argument, which may be the archive's address.
+_PASSWORD = re.compile(r"(?<=://)\S*(?=@)|(?<=password=)\S+")
 
 _target = click.argument("target", metavar="KIND/NAME")
 _optional_target = click.argument("target", metavar="[KIND/NAME]", required=False)
@@ -288,7 +291,7 @@ def _cause(error: Exception) -> str:
     from webhook.model.limits import TOO_DEEP, LimitError
 
     if isinstance(error, click.ClickException):
-        return error.format_message()
+        return _PASSWORD.sub("***", error.format_message())
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}"
     if isinstance(error, LimitError | RecursionError):

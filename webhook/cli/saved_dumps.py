@@ -15,9 +15,10 @@ from webhook.argo.tracking import Installation
 from webhook.context.facts import Facts
 from webhook.context.schemas import parse_definition
 from webhook.model.errors import InputError
-from webhook.model.limits import checked_yaml, parse_deep
+from webhook.model.limits import parse_deep
 from webhook.model.resource import Resource
 from webhook.model.settings import Settings
+from webhook.model.yaml_input import load_documents
 
 _LARGEST_FILE = 512 * 1024 * 1024
 
@@ -32,7 +33,7 @@ def read_document(file: Path) -> list[Any]:
         try:
             return [parse_deep(json.loads, content)]
         except ValueError:
-            return [found for found in yaml.load_all(checked_yaml(content), yaml.CSafeLoader) if found is not None]
+            return [found for found in load_documents(content) if found is not None]
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InputError(f"{file}{line}: neither JSON nor YAML: {error.problem}") from None
@@ -46,7 +47,7 @@ def read_objects(file: Path) -> list[Resource]:
     for number, value in enumerate(_flatten(documents), 1):
         try:
             resource = parse_deep(Resource.parse, msgspec.json.encode(value))
-        except (msgspec.ValidationError, TypeError, UnicodeError) as error:
+        except (ValueError, TypeError) as error:
             raise InputError(f"{file}: object {number} is no Kubernetes object: {error}") from None
         if not (resource.kind and resource.api_version and resource.meta.name):
             raise InputError(f"{file}: object {number} lacks apiVersion, kind or metadata.name")

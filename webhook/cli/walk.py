@@ -40,7 +40,7 @@ def alone(session: Session, resource: Resource) -> Iterator[None]:
     """Keep an object that can't be handled from hiding the rest. It is named, and makes the command fail."""
     try:
         yield
-    except (LimitError, RecursionError, ValueError, TypeError, LookupError) as error:
+    except (LimitError, RecursionError, ValueError, TypeError, LookupError, AttributeError) as error:
         cause = cause_of(error, b"".join(resource.raw.values())) or f"can't be read ({type(error).__name__})"
         session.problems.append(f"not checked: {Target.of(resource).place}, which {cause}")
 

@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from webhook.fields.document import Json
 from webhook.model.errors import InputError
-from webhook.model.limits import checked_yaml
+from webhook.model.yaml_input import load_document
 
 _FILE_KEYS = frozenset({"certificate-authority", "client-certificate", "client-key", "tokenFile"})
 
@@ -94,7 +94,7 @@ def read_as(value: Any, shape: type[_T], place: str) -> _T:
 
 def _read(path: Path) -> _File:
     try:
-        return read_as(yaml.load(checked_yaml(path.read_bytes()), yaml.CSafeLoader) or {}, _File, path.name)
+        return read_as(load_document(path.read_bytes()) or {}, _File, path.name)
     except yaml.YAMLError as error:
         # The error quotes the line, which may hold a token.
         mark = getattr(error, "problem_mark", None)

@@ -13,17 +13,10 @@ from yaml import CollectionNode, MappingNode, Node, ScalarNode, SequenceNode
 
 from webhook.fields.document import same
 from webhook.model.errors import InputError
-from webhook.model.limits import checked_yaml
+from webhook.model.yaml_input import load_documents
 
 # Go's parser takes these for booleans and numbers, although Python's takes some for text.
 _NO_TEXT_IN_GO = re.compile(r"[yn]|[-+]?(?:[0-9_.]+(?:e[-+]?[0-9]+)?|0[box][0-9a-f_]+)", re.IGNORECASE)
-
-
-class _Loader(yaml.CSafeLoader):
-    """Reads YAML as Kubernetes' tools do, for which a date and `=` are text, and so is every key."""
-
-    def construct_mapping(self, node: MappingNode, deep: bool = False) -> dict[Any, Any]:
-        return {str(key): value for key, value in super().construct_mapping(node, deep).items()}
 
 
 class _Dumper(yaml.SafeDumper):
@@ -32,10 +25,6 @@ class _Dumper(yaml.SafeDumper):
 
     def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
         super().increase_indent(flow, indentless=False)
-
-
-for _tag in ("timestamp", "value"):
-    yaml.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _, node: node.value, _Loader)
 
 
 def _represent_text(dumper: yaml.SafeDumper, text: str) -> ScalarNode:
@@ -54,7 +43,7 @@ class _Edit(NamedTuple):
 
 def documents(text: str, name: str) -> list[Any]:
     try:
-        return list(yaml.load_all(checked_yaml(text), _Loader))
+        return load_documents(text)
     except (yaml.YAMLError, RecursionError) as error:
         raise InputError(f"{name} is no YAML: {' '.join(str(error).split())[:200]}") from None
 

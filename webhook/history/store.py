@@ -113,9 +113,7 @@ class Store:
                 await self.gaps.widen(slot.shelf, slot.destination, slot.time)
         with _at_most_a_copy(slot.shelf):
             await self._cluster.delete(slot.shelf.path(slot.name))
-        if self.ledger.is_waiting(slot):
-            self._count_error("archive_lost")
-        self.ledger.put(slot.shelf, slot.name, None)
+        self._note(slot.shelf, slot.name, None)
 
     async def drop_copies(self, entry: Entry, name: str) -> None:
         for namespace in entry.teams:
@@ -136,10 +134,15 @@ class Store:
         uid = self._facts.installation
         return [owner | {"name": names.COPIES_DEFINITION, "uid": uid}] if uid and shelf.kind == COPY else []
 
+    def _note(self, shelf: Shelf, name: str, slot: Slot | None) -> None:
+        if slot is None and (gone := self.ledger.get(shelf, name)) and self.ledger.is_waiting(gone):
+            self._count_error("archive_lost")
+        self.ledger.put(shelf, name, slot)
+
     def _watch(self, shelf: Shelf) -> Mirror[Slot]:
         def note(key: str, slot: Slot | None) -> None:
             namespace, _, name = key.partition("/")
-            self.ledger.put(Shelf(shelf.kind, namespace), name, slot)
+            self._note(Shelf(shelf.kind, namespace), name, slot)
 
         read = partial(read_slot, shelf.kind)
         name = shelf.kind.lower() + "s"

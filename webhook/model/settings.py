@@ -13,8 +13,8 @@ from ruamel.yaml.error import YAMLError
 from webhook.fields import paths
 from webhook.model import names
 from webhook.model.errors import InputError
-from webhook.model.limits import checked_yaml
 from webhook.model.times import duration
+from webhook.model.yaml_input import checked
 
 Mode = Literal["off", "audit", "surface", "block"]
 MODES: tuple[Mode, ...] = get_args(Mode)
@@ -194,7 +194,7 @@ def built_in_rules() -> Rules:
 def parse_settings(content: bytes, source: str) -> Settings:
     try:
         # The base loader leaves every scalar as text, so `3.10` and `off` reach the schema as they were typed.
-        documents = [found for found in YAML(typ="base", pure=True).load_all(checked_yaml(content)) if found]
+        documents = [found for found in YAML(typ="base", pure=True).load_all(checked(content)) if found]
         if len(documents) > 1:
             raise InputError(f"{source} holds {len(documents)} YAML documents; settings are one")
         return msgspec.convert(_without_empty(documents[0], Settings) if documents else {}, Settings, strict=False)

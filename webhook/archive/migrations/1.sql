@@ -26,6 +26,8 @@ CREATE TABLE driftstamp.entries (
     kind text NOT NULL,
     object text NOT NULL,
     reason text NOT NULL,
+    -- The object's resourceVersion before the write. It orders the entries that have no microsecond.
+    object_version bigint NOT NULL,
     -- Not jsonb, which would reorder the keys in users' values.
     spec json NOT NULL
 );
@@ -38,6 +40,8 @@ CREATE INDEX ON driftstamp.entries (lower(person) text_pattern_ops, time);
 CREATE TABLE driftstamp.statuses (
     entry uuid NOT NULL,
     digest text NOT NULL,
+    -- A status only ever gains. Its resourceVersion breaks ties, and may start anew after a restore.
+    progress bigint NOT NULL,
     version bigint NOT NULL,
     status json NOT NULL,
     PRIMARY KEY (entry, digest)
@@ -52,7 +56,7 @@ SELECT
     coalesce(latest.status, '{}') AS status
 FROM driftstamp.entries
 LEFT JOIN LATERAL (
-    SELECT status FROM driftstamp.statuses WHERE entry = entries.id ORDER BY version DESC LIMIT 1
+    SELECT status FROM driftstamp.statuses WHERE entry = entries.id ORDER BY progress DESC, version DESC LIMIT 1
 ) AS latest ON true;
 
 CREATE VIEW driftstamp.changes AS

@@ -81,7 +81,7 @@ def _saved_review(file: Path) -> Review:
     documents = saved_dumps.read_document(file)
     try:
         return parse_review(msgspec.json.encode(documents[0]) if len(documents) == 1 else b"")
-    except (InputError, TypeError, UnicodeError) as error:
+    except (InputError, TypeError, ValueError) as error:
         raise InputError(f"{file}: {error}") from None
 
 

@@ -104,7 +104,7 @@ async def _batches(session: Session, target: str | None, audit_log: Path | None)
     if session.options.archive is not None:
         if audit_log:
             raise InputError("--archive and --audit-log name two sources; pass one")
-        async for batch in archived_entries(session.options, target):
+        async for batch in archived_entries(session.options, session.problems.append, target):
             yield batch
     elif entries := _logged_entries(session, audit_log, target) if audit_log else await stored_entries(session, target):
         yield entries

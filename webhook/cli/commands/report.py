@@ -20,7 +20,6 @@ from webhook.cli.commands.live import all_recorded
 from webhook.cli.drifted import Drifted, age_of
 from webhook.cli.entries import Stored, action_text, end_text, stored_entries, user_text
 from webhook.cli.filters import Filters
-from webhook.cli.options import Options
 from webhook.cli.session import Session
 from webhook.cli.values import keep_text, sides
 from webhook.model.errors import InputError
@@ -45,7 +44,7 @@ class OfCluster(NamedTuple):
 
 async def report(session: Session, file: Path) -> int:
     is_archive = session.options.archive is not None
-    items, entries, scope = await (_from_archive(session.options) if is_archive else _from_cluster(session))
+    items, entries, scope = await (_from_archive(session) if is_archive else _from_cluster(session))
     page = render(items, entries, scope, session.problems + session.skipped, time.time())
     with click.open_file(str(file), "w", encoding="utf-8", atomic=str(file) != "-") as stream:
         stream.write(page)
@@ -67,9 +66,9 @@ async def _from_cluster(session: Session) -> tuple[list[Drifted] | None, list[St
     return items, entries, _scope(await session.namespace(), cluster)
 
 
-async def _from_archive(options: Options) -> tuple[list[Drifted] | None, list[Stored], str]:
-    entries: list[Stored] = []
-    async with aclosing(archived_entries(options)) as batches:
+async def _from_archive(session: Session) -> tuple[list[Drifted] | None, list[Stored], str]:
+    options, entries = session.options, list[Stored]()
+    async with aclosing(archived_entries(options, session.problems.append)) as batches:
         async for batch in batches:
             entries += batch
             if len(entries) > _MOST_ARCHIVED:
