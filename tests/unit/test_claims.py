@@ -72,7 +72,8 @@ def test_no_other_installation_ends_the_watch():
         (BY_HAND, [app("argocd", THINGS, "remote")], {}, None),
         (WRITTEN, [app("argocd", THINGS, "own-address")], {}, ("shop", "argocd")),
         (WRITTEN, [app("argocd", THINGS), app("argocd", THINGS, name="other")], {}, ("", None)),
-        (WRITTEN, [], {"config": None, "others": {}}, ("", None)),
+        (WRITTEN, [], {"config": None}, ("", None)),
+        (WRITTEN, [app("gitops")], {"config": None}, None),
         (BY_HAND, [app("argocd", THINGS, "eu")], {"is_hub": True}, None),
         (
             WRITTEN,

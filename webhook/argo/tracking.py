@@ -50,7 +50,8 @@ class Installation:
     @property
     def is_unseen(self) -> bool:
         """Whether no Argo CD can be read, so that nothing is known of what it deploys."""
-        return self.config is None and not self.others
+        # Anyone can make what looks like an installation, so one counts only once it runs an Application.
+        return self.config is None and all(self.running(app) is self for app in self.apps.values())
 
     @property
     def is_too_old(self) -> bool:

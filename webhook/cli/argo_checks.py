@@ -46,11 +46,11 @@ class ArgoChecks:
     async def installations(self) -> Findings:
         self._need("argocd-cm", "applications")
         argo = self._argo
-        if argo.is_unseen and self._is_remote:
+        if not self._found and self._is_remote:
             yield Finding(
                 "Argo CD is on a hub, which was not read", "pass --config with a hubKubeconfig of your own", True
             )
-        elif argo.is_unseen:
+        elif not self._found:
             fix = "set argocd.namespace, or hubKubeconfigSecret if Argo CD runs in another cluster"
             yield Finding(f"there is no argocd-cm in namespace {argo.namespace}, so every edit is held", fix)
         elif argo.config is None and not self._is_remote:

@@ -138,7 +138,7 @@ class Mirror(Generic[T]):
     def _store(self, items: dict[str, T], key: str, raw: Raw, earlier: T | None) -> None:
         try:
             items[key] = self.parse(raw, earlier)
-        except (ValueError, RecursionError) as error:
+        except Exception as error:  # users make some of these objects, and one must not keep the cache from loading
             log.warning(
                 "skipped an object that can't be read",
                 extra={"facts": {"cache": self.name, "object": key, "cause": str(error)}},
