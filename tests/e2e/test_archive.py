@@ -174,5 +174,5 @@ def test_a_new_address_gets_all_again_and_its_owner_makes_the_schema(own_box, da
         [[entry["name"]] for entry in own_box.driftstamp.history("owned")],
         "SELECT name FROM driftstamp.history",
     )
-    wait("the schema", lambda: database.sql("SELECT to_regclass('driftstamp.history')", database="empty") != [])
+    wait("the schema", lambda: database.sql("SELECT to_regclass('driftstamp.history')", database="empty") != [[""]])
     wait("the entry", lambda: database.sql(query + " WHERE namespace = 'owned'", database="empty") == names != [])

@@ -152,7 +152,7 @@ def test_rbac_decides_who_unlocks_and_the_window_ends(box, new_app):
     denial(carol.patch, settings, EXTRA)
 
 
-def test_block_by_default_with_an_exempt_group(box, new_app, admin, alice, bob, reinstall):
+def test_block_by_default_with_an_exempt_group(box, new_app, admin, alice, bob, operator, reinstall):
     app = new_app().deploy(config_map("settings"))
     reinstall({"settings": {"defaultMode": "block", "block": {"exemptGroups": ["sre"]}}})
     wait("block mode", lambda: not is_open(alice, app.git["settings"]))
@@ -160,10 +160,10 @@ def test_block_by_default_with_an_exempt_group(box, new_app, admin, alice, bob, 
     assert changes(bob.patch(app.git["settings"], EXTRA))["data.extra"]["held"]
     for namespace in ("kube-system", "driftstamp"):
         tracking = {TRACKING_ID: f"{app.name}:/ConfigMap:{namespace}/{app.name}"}
-        spared = admin.create(reference("v1", "ConfigMap", app.name, namespace, annotations=tracking))
+        spared = operator.create(reference("v1", "ConfigMap", app.name, namespace, annotations=tracking))
         assert bool(changes(alice.patch(spared, EXTRA))) == (namespace == "kube-system")
         alice.delete(spared)
-    app.set_mode("audit")
+    admin.patch(reference("v1", "Namespace", app.namespace), {"metadata": {"labels": {"driftstamp.dev/mode": "audit"}}})
     wait("audit mode", lambda: is_open(alice, app.git["settings"] | {}))
     (entry,) = history(box, app.namespace, 1, action="ModeChange")
     assert (entry["user"], entry["changes"][0]["new"]) == ("admin", "audit")
@@ -188,8 +188,9 @@ def test_an_outage_stops_only_manual_edits_in_strict_namespaces(box, new_app, ad
     operator.patch(lease, {"spec": {"holderIdentity": "me"}})
     operator.patch(strict.git["settings"], {"data": {"controller": "1"}})
     operator.patch(strict.git["web"], {"spec": {"replicas": 2}}, subresource="/scale")
-    alice.patch(alice.create(reference("v1", "ConfigMap", "untracked", strict.namespace)), EXTRA)
+    alice.patch(operator.create(reference("v1", "ConfigMap", "untracked", strict.namespace)), EXTRA)
     assert time.monotonic() - started < 2, "a write waited for the webhook"
+    alice.create(reference("v1", "ConfigMap", "new", strict.namespace))
     strict.deploy(config_map("settings", colour="red"))
     lax.sync()
     assert "drift" not in lax["settings"]["data"]
