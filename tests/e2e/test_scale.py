@@ -72,12 +72,12 @@ def test_a_custom_kind_needs_its_right(box, new_app, alice, reinstall):
     assert wait("the record", lambda: changes(app["database"]))["spec.replicas"]["new"] == 3
 
 
-def test_untracked_and_ignored_scales_leave_nothing(box, new_app, alice, mode):
+def test_untracked_and_ignored_scales_leave_nothing(box, new_app, alice, operator, mode):
     ignored = [{"group": "apps", "kind": "Deployment", "jsonPointers": ["/spec/replicas"]}]
     app = new_app(mode=mode, ignoreDifferences=ignored).deploy(deployment("web", replicas=1))
     other = deployment("other")
     other["metadata"]["namespace"] = app.namespace
-    alice.create(other)
+    operator.create(other)
     for target in ("deploy/web", "deploy/other"):
         assert scale(alice, app, target, 2).stderr == ""
     drained(box)

@@ -23,6 +23,13 @@ from tests.sandbox.tools import ROOT
 
 EXTRA = {"data": {"extra": "1"}}
 MIB = 1024 * 1024
+# The error's text holds a value of the object.
+WITH_A_BUG = """
+from webhook.admission import assess
+from webhook.cli.main import main
+assess.after_edit = lambda write: int(write.obj.new.content.root["data"]["colour"])
+main()
+"""
 
 
 def review_of(old, new, **request):
@@ -52,7 +59,7 @@ def test_bad_reviews_get_a_clear_error(box, new_app, path):
         (json.dumps(review_of(live, live, userInfo="me")), 400, "userInfo"),
         (json.dumps(review_of(live, None)), 400, "request.object is missing"),
         (json.dumps(review_of(live, live | {"metadata": {"labels": []}})), 400, "labels"),
-        (b'{"request": {"object": {"a": ' + b"[" * 200_000, 400, "nested too deeply"),
+        (b'{"request": {"object": {"a": ' + b"[" * (4 * MIB), 400, "nested too deeply"),
         (json.dumps(review_of(live, live | {"metadata": broken_owner} | EXTRA)), 400, "fieldsV1"),
         (b" " * (8 * MIB + 1), 413, "8 MiB"),
         ((b" " * MIB for _ in range(9)), 413, "8 MiB"),
@@ -71,11 +78,9 @@ def test_bad_reviews_get_a_clear_error(box, new_app, path):
 
 def test_an_internal_error_allows_when_recording_and_denies_when_strict(box, new_app):
     live = new_app().deploy(config_map("settings"))["settings"]
-    replica = box.driftstamp.spawn("failing", "127.0.0.1", free_port()).wait_until_ready()
-    deep = json.loads("[" * 400 + '"s3cret"' + "]" * 400)
-    review = review_of(
-        live, live | {"data": {"colour": "blue", "deep": deep}, "metadata": live["metadata"] | {"managedFields": []}}
-    )
+    command = (sys.executable, "-c", WITH_A_BUG)
+    replica = box.driftstamp.spawn("failing", "127.0.0.1", free_port(), command=command).wait_until_ready()
+    review = review_of(live, live | {"data": {"colour": "s3cret"}})
     recorded = replica.request("POST", "/mutate", json=review).json()["response"]
     guarded = replica.request("POST", "/validate/strict", json=review).json()["response"]
     replica.stop()

@@ -259,7 +259,7 @@ def test_only_manual_edits_to_tracked_objects_call_the_webhook(box, new_app, ali
     untracked = config_map("untracked")
     untracked["metadata"] |= {"namespace": app.namespace, "labels": {"app.kubernetes.io/instance": app.name}}
     before = reviews(box)
-    alice.create(untracked)
+    operator.create(untracked)
     alice.patch(untracked, {"data": {"a": "1"}})
     alice.delete(untracked)
     operator.patch(app.git["tracked"], {"data": {"a": "1"}})
