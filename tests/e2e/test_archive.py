@@ -54,9 +54,20 @@ def tracked(box, name):
     return box.kubernetes.stagehand.create(manifest)
 
 
-def caught_up(box):
+def caught_up(box, database, archive):
+    """The backlog alone would not do: until the server has met this archive, it is that of the one before."""
     drained(box)
-    wait("the archive", lambda: not box.driftstamp.replica.metric("driftstamp_archive_backlog"))
+    ((archive_id,),) = database.sql("SELECT id FROM driftstamp.archive", database=archive)
+    mark = reference("v1", "ConfigMap", "driftstamp-archive", "driftstamp")
+
+    def is_copied():
+        data = (box.kubernetes.admin.find(mark) or {}).get("data", {})
+        entries = box.kubernetes.admin.list("driftstamp.dev/v1alpha1", "ManualEdit", "driftstamp")
+        latest = max((int(entry["metadata"]["resourceVersion"]) for entry in entries), default=0)
+        return data.get("archive") == archive_id and int(data["copied"]) >= latest
+
+    wait("the archive", is_copied)
+    wait("the replica", lambda: not box.driftstamp.replica.metric("driftstamp_archive_backlog"))
 
 
 def in_cluster(box):
@@ -79,7 +90,7 @@ def test_one_question_for_two_clusters(box, own_box, new_app, alice, bob, reinst
     app = new_app().deploy(config_map("settings"))
     alice.patch(app.git["settings"], {"data": {"debug": "1"}})
     bob.patch(app.git["settings"], {"data": {"other": "1"}})
-    caught_up(box)
+    caught_up(box, database, archive)
     app.sync()
     history(box, app.namespace, 2, end="reverted")
     for each, name in ((box, "eu"), (own_box, "us")):
@@ -112,13 +123,13 @@ def test_one_question_for_two_clusters(box, own_box, new_app, alice, bob, reinst
 def test_an_outage_and_a_kill_lose_and_double_nothing(own_box, database, archive):
     settings, alice = settings_for(database, archive, "us"), own_box.kubernetes.alice
     replica, target = own_box.driftstamp.start(**settings), tracked(own_box, "outage")
-    caught_up(own_box)
+    caught_up(own_box, database, archive)
     database.stop()
     try:
         for number in range(5):
             alice.patch(target, {"data": {"count": str(number)}})
         drained(own_box)
-        assert replica.metric("driftstamp_archive_backlog") == 5
+        wait("the backlog", lambda: replica.metric("driftstamp_archive_backlog") == 5, 10)
         wait("the complaint", lambda: "entries wait in the cluster" in str(replica.log()))
         assert replica.metric("driftstamp_archive_stalled_seconds") > 0
         replica.process.send_signal(signal.SIGKILL)
@@ -140,7 +151,7 @@ def test_what_waits_goes_last_and_its_loss_is_counted(own_box, database, archive
     own_box.driftstamp.start(**settings)
     quiet, noisy = tracked(own_box, "quiet"), tracked(own_box, "noisy")
     own_box.kubernetes.bob.patch(quiet, {"data": {"a": "1"}})
-    caught_up(own_box)
+    caught_up(own_box, database, archive)
     (nowhere := tmp_path / "url").write_text(database.url("driftstamp_writer", "none"))
     limits = {"maxCount": 3, "sweepInterval": "0.3s"}
     replica = own_box.driftstamp.start(**settings | {"archive": {"urlFile": str(nowhere)}, "history": limits})
@@ -168,7 +179,7 @@ def test_a_new_address_gets_all_again_and_its_owner_makes_the_schema(own_box, da
     own_box.kubernetes.alice.patch(tracked(own_box, "owned"), {"data": {"a": "1"}})
     drained(own_box)
     own_box.driftstamp.start(**settings_for(database, archive, "us"))
-    caught_up(own_box)
+    caught_up(own_box, database, archive)
     Path(database.url_file(archive)).write_text(database.url("owner", "empty"))
     names, query = (
         [[entry["name"]] for entry in own_box.driftstamp.history("owned")],

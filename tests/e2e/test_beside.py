@@ -20,7 +20,9 @@ from tests.sandbox.objects import (
     secret,
 )
 from tests.sandbox.processes import wait
+from tests.sandbox.tools import KUBERNETES
 
+CAN_RESIZE = KUBERNETES >= "1.33"
 DEBUG = f"{CONTAINER}.env[name=DEBUG].value"
 
 
@@ -141,19 +143,20 @@ def test_pods_claims_and_the_namespace(box, new_app, alice, mode):
     wait("the claim", lambda: alice.find(data))
 
     resize = {"spec": {"containers": [{"name": "app", "resources": {"requests": {"cpu": "2"}}}]}}
-    alice.patch(pod, resize, "strategic", "/resize")
+    if CAN_RESIZE:
+        alice.patch(pod, resize, "strategic", "/resize")
     alice.kubectl("-n", app.namespace, "debug", pod["metadata"]["name"], "--image=busybox", "--container=shell")
     assert is_clean(alice.patch(pod, {"metadata": {"labels": {"quarantined": "yes"}}}))
     alice.delete(pod)
     alice.delete(data)
-    entries = history(box, app.namespace, 5, user="alice_example.com")
+    entries = history(box, app.namespace, 4 + CAN_RESIZE, user="alice_example.com")
     assert told(entries) == [
-        *[("Change", "Pod", ALICE, app.name)] * 3,
+        *[("Change", "Pod", ALICE, app.name)] * (2 + CAN_RESIZE),
         ("Delete", "Pod", ALICE, app.name),
         ("Delete", "PersistentVolumeClaim", ALICE, other.name),
     ]
-    assert [entry["changes"][0]["path"] for entry in entries[:3]] == [
-        "spec.containers[name=app].resources.requests.cpu",
+    assert [entry["changes"][0]["path"] for entry in entries[:-2]] == [
+        *(["spec.containers[name=app].resources.requests.cpu"] if CAN_RESIZE else []),
         "spec.ephemeralContainers[name=shell]",
         "metadata.labels.quarantined",
     ]

@@ -22,6 +22,7 @@ from tests.sandbox.objects import (
     with_sync_options,
 )
 from tests.sandbox.processes import wait
+from tests.sandbox.tools import ARGOCD
 
 HEAL = {"selfHeal": True}
 LABEL = {"metadata": {"labels": {"team": "a"}}}
@@ -98,7 +99,7 @@ def test_manifest_generate_paths_does_not_keep_drift_from_running_hooks(team_app
     alice.patch(app.git["settings"], {"data": {"colour": "red"}})
     wait("the sync", lambda: app["settings"]["data"]["colour"] == "blue")
     app.settle()
-    assert app.full_syncs() == 2
+    assert app.full_syncs() == (1 if ARGOCD < "3.2" else 2)
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import json
 
 import jsonpatch
 
-from tests.sandbox.objects import LAST_APPLIED, TRACKING_ID, annotations, changes
+from tests.sandbox.objects import LAST_APPLIED, RECORD, TRACKING_ID, annotations, changes
 from tests.unit.reviews import NOW
 from webhook.admission.recorder import record
 from webhook.argo.application import parse_application
@@ -149,6 +149,8 @@ class Simulated:
     def argo_writes(self, fields, dry_run=False):
         """Argo CD applies Git, and the API server's result differs from the live object in these fields."""
         new = self._with(fields | {'metadata.annotations["driftstamp.dev/summary"]': ABSENT})
+        if self.method == "replace" and not dry_run:
+            annotations(new).pop(RECORD, None)
         self._own(new, None)
         self._as_applied(new, self.git, "server" if dry_run else self.method)
         return self._admit(new, ARGO, "argocd-controller", dry_run=dry_run)

@@ -276,6 +276,12 @@ def test_fate(name):
             assert (simulated.last_applied(path) is ABSENT) == ("held" in change)
 
 
+def test_a_sync_that_leaves_replace_out_keeps_a_held_field_on_record():
+    simulated = settings("replace").in_mode("audit").edit({"data.extra": "1"})
+    simulated.method = "client"
+    assert list(simulated.argo_writes({}).fates()) == ["data.extra"]
+
+
 def test_more_changes_than_the_record_can_list_are_all_held():
     simulated = settings().edit({f"data.key{number}": "1" for number in range(900)})
     assert set(simulated.fates().values()) == {("no-room", EDITOR)}

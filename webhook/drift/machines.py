@@ -49,7 +49,8 @@ def _was_replaced(write: Write) -> bool:
     applied = write.obj.newly_applied
     if applied.method is Method.CLIENT_SIDE:
         return not (applied.manifest or applied.has_hand_over)
-    return applied.method is Method.REPLACE
+    # A sync may also leave the option out, and then the record is still there.
+    return applied.method is Method.REPLACE and names.RECORD not in write.obj.new.annotations
 
 
 def _is_adopted(write: Write, change: Change) -> bool:
