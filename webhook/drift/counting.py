@@ -13,6 +13,8 @@ from webhook.model import names
 
 _REFRESH = re.compile(r"argocd\.argoproj\.io/.*(refresh|hydrate)")
 _FINALIZERS = fields("metadata", "finalizers")
+# managedFields don't show what a write to these has set.
+_WITHOUT_OWNERS = ("scale", "ephemeralcontainers", "resize")
 # Argo CD's types tell a zero from none in these, and in all that is under them.
 _ZERO_COUNTS = frozenset(
     fields(
@@ -41,7 +43,7 @@ def count(write: Write) -> Counted:
             continue
         if _is_routine(obj, found):
             routine.append(found)
-        elif write.review.is_scale or not _is_servers_doing(obj, found):
+        elif write.review.request.sub_resource in _WITHOUT_OWNERS or not _is_servers_doing(obj, found):
             edit.append(found)
     counted = obj.without_ignored(edit)
     edited = {found.path for found in counted}

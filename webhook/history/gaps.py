@@ -63,7 +63,7 @@ class Gaps:
             name = EVERYWHERE
         key = f"{shelf.namespace}/{name}"
         known = self.mirror.items.get(key)
-        if known and (known.spec.editsUntil if is_edit else known.spec.until) >= timestamp(moment):
+        if known and min(known.spec.until, known.spec.editsUntil if is_edit else known.spec.until) >= timestamp(moment):
             return
         # Rounding up spares a write for each entry.
         until = timestamp(max(moment, min(math.ceil(moment / _HOUR) * _HOUR, time.time())))

@@ -23,6 +23,7 @@ KEYED_LISTS: dict[str, dict[str, tuple[str, ...]]] = {
     "spec": {
         "containers": ("name",),
         "initContainers": ("name",),
+        "ephemeralContainers": ("name",),
         "volumes": ("name",),
         "imagePullSecrets": ("name",),
         "hostAliases": ("ip",),

@@ -1,16 +1,19 @@
 """`cleanup`: takes driftstamp's marks off every object."""
 
 from webhook.admission.requests import Request
+from webhook.argo.application import Application, parse_application
 from webhook.cli import terminal
 from webhook.cli.restamp import Job, Restamper, in_parallel
 from webhook.cli.session import Session
 from webhook.cli.walk import walk
-from webhook.cluster.client import ApiError
+from webhook.cluster.client import ApiError, Cluster, api_path, name_selector
 from webhook.cluster.discovery import Kind
 from webhook.index import warning
 from webhook.model import names
 from webhook.model.entry import Target
 from webhook.model.resource import Resource
+
+_TRIES = 8
 
 
 def _is_marked(resource: Resource) -> bool:
@@ -67,8 +70,22 @@ async def _remove_conditions(session: Session) -> None:
     for app in facts.argo.apps.values() if facts.installation else ():
         try:
             if namespace in ("", app.destination_namespace):
-                await warning.show(
-                    session.hub or await session.cluster(), app, "", warning.signature(facts.installation)
+                await _remove_condition(
+                    session.hub or await session.cluster(), app, warning.signature(facts.installation)
                 )
         except ApiError as error:
             session.problems.append(f"Application {app.name} keeps its {warning.TYPE}: {error}")
+
+
+async def _remove_condition(hub: Cluster, app: Application, signature: str) -> None:
+    """Argo CD writes to its Applications all the time, so the copy in hand may be out of date."""
+    path = api_path("argoproj.io/v1alpha1", "applications", app.namespace)
+    for tries_left in reversed(range(_TRIES)):
+        try:
+            return await warning.show(hub, app, "", signature)
+        except ApiError as error:
+            if error.status != 409 or not tries_left:
+                raise
+        async for raw in hub.items(path, {"fieldSelector": name_selector(app.name)}):
+            app = parse_application(raw)
+    return None
