@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import sys
 import time
 
 import pytest
@@ -200,6 +201,28 @@ def test_the_runbook(box, team_app, on_call, tmp_path):
     assert (state(app), is_clean(app["web"])) == (("app:1.0.1", "128Mi", 5, 2), True)
     drained(box)
     assert len(box.driftstamp.history(app.namespace, end="adopted")) == 3
+
+
+# A server so busy that no scale reaches the record while a sync waits for it.
+SLOW_TO_RECORD = """
+from webhook.cli.main import main
+from webhook.history import writer
+writer._FIRST_LOOK = 2.5
+main()
+"""
+
+
+def test_a_scale_is_kept_although_self_heal_is_quicker_than_the_record(box, team_app, on_call, reinstall):
+    app = team_app(automated=HEAL).deploy(web())
+    carol = on_call(app)
+    reinstall(command=(sys.executable, "-c", SLOW_TO_RECORD))
+    box.driftstamp.command("unlock", app.namespace, "--reason", "incident", user=carol)
+    carol.kubectl("-n", app.namespace, "scale", "deploy/web", "--replicas=5")
+    app.sync_again()
+    assert app["web"]["spec"]["replicas"] == 5
+    assert wait("the record", lambda: changes(app["web"]), 20)["spec.replicas"]["kept"]["reason"] == "incident"
+    app.sync_again()
+    assert app["web"]["spec"]["replicas"] == 5
 
 
 def chart(folder):

@@ -21,6 +21,8 @@ from webhook.model.record import Change
 def for_sync(write: Write) -> Amendments:
     """Return the values that a sync, or the dry run of a diff, must leave on the object."""
     obj, amendments = write.obj, kept_values(write)
+    if write.review.is_after_scale:
+        amendments |= as_before(obj, [obj.replicas])
     settled, is_marked = list(amendments), obj.record and obj.record.marked and is_sync(write)
     drift = live_drift(obj.old, obj.record)
     if is_marked:

@@ -74,6 +74,8 @@ class Review:
         # the Application is syncing although its cached copy is not, and where its manifests come from.
         self.may_unlock = self.is_during_sync = False
         self.sources: Struct | None = None
+        # It is a sync that would revert a person's scale under an unlock, which is not on the record yet.
+        self.is_after_scale = False
         self.is_scale = request.sub_resource == "scale"
         self.old = self.new = Resource(request.old_object or request.object or {})
         if request.old_object and request.object:

@@ -88,7 +88,8 @@ class Lookups:
     async def _await_scale(self, review: Review, now: float) -> None:
         """Hold back a sync that may be about to revert a scale under an unlock, until that is on the record.
 
-        Recording it makes a new version, so the API server then sends the sync's write here again.
+        Recording it makes a new version, so the API server then sends the sync's write here again. If that takes too
+        long, this write leaves the replicas as they are.
         """
         obj = self._tracked(review)
         if obj is None or obj.old.content.get(obj.replicas) == obj.new.content.get(obj.replicas):
@@ -96,6 +97,9 @@ class Lookups:
         if not open_window(self._facts.unlocks.values(), obj.namespace, obj.old, now - _GRACE_SECONDS):
             return
         path, live = path_of(Target.of(obj.old, review.request.resource.resource)), obj.old
+        is_recorded = any(change.steps == obj.replicas for change in live_drift(obj.old, obj.record).changes)
+        scalers = [entry.tool for entry in obj.old.managers if entry.subresource == "scale"]
+        review.is_after_scale = not is_recorded and any(map(self._policy.identities.is_persons_tool, scalers))
         async with asyncio.timeout(_SCALE_SECONDS):
             while all(change.steps != obj.replicas for change in live_drift(live, stored_record(live)).changes):
                 await asyncio.sleep(0.1)
