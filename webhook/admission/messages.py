@@ -143,13 +143,10 @@ def _about(write: Write, changes: list[Change], if_held: str) -> list[str]:
 def denial(result: Assessment) -> str:
     """Return why a write is denied, and the ways forward."""
     write, obj, target = result.write, result.write.obj, _target(result.write.obj)
-    what = (
-        "creating it"
-        if result.creates
-        else "deleting it"
-        if result.deletes
-        else f"changing {listing(result.edit, 10, 200)}"
-    )
+    if result.creates:
+        what = "creating it"
+    else:
+        what = "deleting it" if result.deletes else f"changing {listing(result.edit, 10, 200)}"
     whose = "is in no Argo CD Application" if write.is_beside else f"belongs to {_application(obj)}"
     source = obj.app.sources if obj.app and obj.app.sources else "Git"
     if_argo_cd = (

@@ -13,15 +13,12 @@ from webhook.context.facts import Facts
 from webhook.context.policy import Policy
 from webhook.context.write import Write, identify, identify_beside
 from webhook.model.record import stored_record
-from webhook.model.review import Review
+from webhook.model.review import COMMIT_SECONDS, Review
 from webhook.model.times import seconds_at
-
-# The API server gives up on a write after this many seconds.
-_LONGEST_WRITE = 35
 
 
 def observe(review: Review, policy: Policy, facts: Facts, now: float) -> Verdict:
-    write = observed_write(review, policy, facts, now)
+    write = _observed_write(review, policy, facts, now)
     if write is None:
         return Verdict()
     result = assess(write)
@@ -32,7 +29,7 @@ def observe(review: Review, policy: Policy, facts: Facts, now: float) -> Verdict
     return Verdict("recorded" if entry else "allowed", entry=entry, summary=summary)
 
 
-def observed_write(review: Review, policy: Policy, facts: Facts, now: float) -> Write | None:
+def _observed_write(review: Review, policy: Policy, facts: Facts, now: float) -> Write | None:
     """Return the write, unless it is of no note, or the recorder has seen it."""
     # The recorder is not sent a Pod's resize or its debug container.
     tracked = None if review.request.sub_resource else identify(review, policy, facts, now)
@@ -47,5 +44,5 @@ def _as_stamped(result: Assessment) -> Assessment:
     if not (record and record.changes and record.changes[0].time):
         return result
     stamped = seconds_at(record.changes[0].time)
-    is_of_this_write = 0 <= result.write.now - stamped < _LONGEST_WRITE
+    is_of_this_write = 0 <= result.write.now - stamped < COMMIT_SECONDS
     return replace(result, write=replace(result.write, now=stamped)) if is_of_this_write else result

@@ -24,7 +24,7 @@ _SAFE_WORD = re.compile(
 _STRING = re.compile(r'"(?:[^"\\]|\\[^(])*"')
 _WORD = re.compile(r"(?<![.\w])[A-Za-z_]\w*")
 _LONGEST_EXPRESSION, _MOST_EXPRESSIONS = 2000, 64
-# The processor time for all of one object's expressions. Ordinary ones take a tenth of it.
+# The processor time for all of one object's expressions.
 _SECONDS, _SECONDS_PER_BYTE = 0.05, 3e-7
 # Expressions that ran out of time are not tried again for this long.
 _REST_SECONDS = 60
@@ -113,16 +113,13 @@ def _locate(value: Json, path: list[Any]) -> tuple[Any, Sequence[Any]]:
         if is_chosen:
             holder = holder[keys[0]]
             keys = range(len(holder)) if isinstance(holder, list) else ()
-        if is_chosen := not isinstance(step, dict):
-            keys = (
-                [keys[step]]
-                if isinstance(holder, list)
-                else [step]
-                if isinstance(holder, dict) and step in holder
-                else []
-            )
-        else:
+        is_chosen = not isinstance(step, dict)
+        if not is_chosen:
             keys = keys[step["start"] : step["end"]]
+        elif isinstance(holder, list):
+            keys = [keys[step]]
+        else:
+            keys = [step] if isinstance(holder, dict) and step in holder else []
     return holder, keys
 
 

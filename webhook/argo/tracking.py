@@ -11,7 +11,7 @@ from webhook.argo.ignore import IgnoreRule
 from webhook.argo.windows import Window
 from webhook.fields.paths import Path, fields
 from webhook.model import names
-from webhook.model.resource import Resource
+from webhook.model.resource import Metadata, Resource
 
 _INSTALLATION_ID = "argocd.argoproj.io/installation-id"
 _INSTALLATION_PATH = names.ANNOTATIONS + fields(_INSTALLATION_ID)
@@ -68,7 +68,7 @@ class Installation:
     def key_of(self, instance: str) -> str:
         return instance.replace("_", "/", 1) if "_" in instance else f"{self.namespace}/{instance}"
 
-    def instance_name(self, app: Application) -> str:
+    def instance_name(self, app: Application | Metadata) -> str:
         return app.name if app.namespace == self.namespace else f"{app.namespace}_{app.name}"
 
     def running(self, app: Application | None) -> "Installation":

@@ -11,7 +11,7 @@ from webhook.archive import schema
 from webhook.archive.database import connect
 from webhook.archive.rows import as_column
 from webhook.cli.entries import Stored
-from webhook.cli.filters import Filters, kinds_meant
+from webhook.cli.filters import Filters, kind_and_name, kinds_meant
 from webhook.cli.options import Options
 from webhook.history.manual_edits import PREFIX
 from webhook.model.ends import Status
@@ -74,9 +74,7 @@ def _decoded(rows: Iterable[Any], complain: Callable[[str], None]) -> Iterator[S
 
 def _conditions(options: Options, target: str | None) -> _Conditions:
     filters, where = Filters(options), _Conditions()
-    kind, _, name = (target or "").partition("/")
-    if target and not (kind and name):
-        raise InputError(f"{target!r} is not KIND/NAME; write it like deploy/web")
+    kind, name = kind_and_name(target) if target else ("", "")
     if name:
         where.add("object = {0}", as_column(name))
     if wanted := kind or options.kind:

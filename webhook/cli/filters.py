@@ -58,6 +58,13 @@ class Filters:
         return is_in_time and (self._user is None or any(map(self._user.fullmatch, users)))
 
 
+def kind_and_name(target: str) -> tuple[str, str]:
+    kind, _, name = target.partition("/")
+    if not (kind and name):
+        raise InputError(f"{target!r} is not KIND/NAME; write it like deploy/web")
+    return kind, name
+
+
 def kinds_meant(wanted: str) -> set[str]:
     """Return, in lower case, each kind that a list such as `deploy,ingresses` may mean."""
     meant = set()

@@ -11,6 +11,7 @@ import msgspec
 import uvloop
 
 from webhook.cli import terminal
+from webhook.cli.filters import kind_and_name
 from webhook.cli.options import Options
 from webhook.cluster.caches import Caches
 from webhook.cluster.client import ApiError, Cluster, api_path
@@ -84,9 +85,7 @@ class Session:
 
     async def locate(self, target: str) -> tuple[Kind, str, str]:
         """Return the kind, namespace and name that `deploy/web` stands for."""
-        kind_name, _, name = target.partition("/")
-        if not (kind_name and name):
-            raise InputError(f"{target!r} is not KIND/NAME; write it like deploy/web")
+        kind_name, name = kind_and_name(target)
         kind = (await self.catalogue()).resolve(kind_name)
         if kind.is_namespaced and self.options.all_namespaces:
             return kind, "", name

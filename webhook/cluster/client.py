@@ -130,6 +130,11 @@ class Cluster:
                 return None
             raise
 
+    async def find_by_listing(self, path: str, name: str) -> Raw | None:
+        """Return one object of a collection, or None. It takes the right to list, and not the right to get."""
+        found = [raw async for raw in self.items(path, {"fieldSelector": name_selector(name)})]
+        return found[0] if found else None
+
     async def delete(self, path: str) -> None:
         """Delete an object, unless somebody else was first."""
         try:

@@ -17,8 +17,7 @@ def beside(argo: Installation, resource: Resource, operation: str) -> Tracked | 
     """Return the Application and namespace that a write to an untracked object is about, if it is of note."""
     meta = resource.meta
     if resource.is_argo_kind:
-        own_name = meta.name if meta.namespace == argo.namespace else f"{meta.namespace}_{meta.name}"
-        return Tracked(own_name if resource.is_application else "", meta.namespace, None)
+        return Tracked(argo.instance_name(meta) if resource.is_application else "", meta.namespace, None)
     if not _is_of_note(resource, operation):
         return None
     namespace = meta.name if resource.is_namespace else meta.namespace

@@ -73,10 +73,11 @@ class Store:
     async def add(self, name: str, entry: Entry) -> bool:
         """Store an entry and the teams' copies. Return False if the entry was there already."""
         status = Status("live" if entry.can_end else "")
-        # The copy goes first, so that whoever sees the original can update both.
         argo, home = self._facts.argo, entry.target.home
         # Outside Argo CD's namespace, a team may give its Application any destination.
-        for namespace in entry.teams if home == argo.namespace or home in argo.others else [home]:
+        teams = entry.teams if home == argo.namespace or home in argo.others else [home]
+        # The copies go first, so that whoever sees the original can update all.
+        for namespace in teams:
             await self.copy(namespace, name, entry, status)
         return await self._create(self.originals, name, entry, status)
 

@@ -27,7 +27,7 @@ from webhook.index.objects import Index, summary_of
 from webhook.model.ends import End, Ending
 from webhook.model.entry import Entry, Target
 from webhook.model.record import encode, stored_record
-from webhook.model.review import Review
+from webhook.model.review import COMMIT_SECONDS, Review
 from webhook.model.summary import Summary
 from webhook.model.times import seconds_at, timestamp
 
@@ -37,8 +37,6 @@ _MOST_BYTES = 24 * 1024 * 1024
 # What a job holds besides its values, and for each change.
 _JOB_BYTES, _CHANGE_BYTES = 1500, 600
 _FIRST_LOOK = 0.05
-# The API server gives up on a write after 34 seconds.
-_COMMIT_SECONDS = 35
 # A write that is seen this soon after its review is taken for the reviewed one.
 _PROMPT_SECONDS = 2
 _RETRY_SECONDS = 3600
@@ -201,7 +199,7 @@ class History:
             job.endings = [Ending(change, replace(end, unconfirmed=True)) for change, end in job.endings]
         else:
             if versions is None:
-                return job.pause if job.waited < (5 if self._is_closing else _COMMIT_SECONDS) else None
+                return job.pause if job.waited < (5 if self._is_closing else COMMIT_SECONDS) else None
             if job.summary:
                 # Whoever wrote the next version, it is what the index must show.
                 after = versions.after

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from webhook.argo.application import Application
 from webhook.argo.tracking import Installation
-from webhook.cluster.client import ApiError, Cluster, api_path, name_selector
+from webhook.cluster.client import ApiError, Cluster, api_path
 from webhook.index.objects import Index, summary_of
 from webhook.model.resource import Resource
 from webhook.model.summary import Summary
@@ -37,9 +37,9 @@ async def _read(cluster: Cluster, summary: Summary) -> Summary | None:
     target = summary.target
     path = api_path(target.api_version, target.resource, target.namespace)
     try:
-        async for raw in cluster.items(path, {"fieldSelector": name_selector(target.name)}):
-            if (resource := Resource.parse(raw, target.api_version, target.kind)).meta.uid == target.uid:
-                return summary_of(resource, target.resource)
+        raw = await cluster.find_by_listing(path, target.name)
+        if raw and (resource := Resource.parse(raw, target.api_version, target.kind)).meta.uid == target.uid:
+            return summary_of(resource, target.resource)
     except ApiError as error:
         if error.status == 403:
             return None

@@ -9,6 +9,8 @@ from webhook.model.errors import InputError
 from webhook.model.resource import RawObject, Resource
 from webhook.model.text import clip
 
+# The API server gives up on a write after 34 seconds.
+COMMIT_SECONDS = 35
 # The last part of a key in `extra`. Rancher sets `username`, and EKS `sessionName`.
 _NAME_KEYS = ("username", "preferred_username", "email", "displayname", "name", "sessionname")
 _LONGEST_ALIAS = 100

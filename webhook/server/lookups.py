@@ -11,7 +11,7 @@ from webhook.argo.application import Application, parse_application
 from webhook.argo.sources import sources_of
 from webhook.cluster import authorization
 from webhook.cluster.caches import Caches
-from webhook.cluster.client import ApiError, Cluster, api_path, name_selector
+from webhook.cluster.client import ApiError, Cluster, api_path
 from webhook.cluster.siblings import Siblings
 from webhook.context import unnamed
 from webhook.context.policy import Policy
@@ -67,8 +67,7 @@ class Lookups:
     async def _read(self, app: Application) -> Raw | None:
         path = api_path("argoproj.io/v1alpha1", "applications", app.namespace)
         async with asyncio.timeout(_INSPECTING_SECONDS):
-            found = [raw async for raw in self._hub.items(path, {"fieldSelector": name_selector(app.name)})]
-        return found[0] if found else None
+            return await self._hub.find_by_listing(path, app.name)
 
     async def _for_request(self, review: Review) -> None:
         action, obj = requests.read_request(review, self._policy).action, self._tracked(review)
@@ -96,11 +95,17 @@ class Lookups:
             return
         if not open_window(self._facts.unlocks.values(), obj.namespace, obj.old, now - _GRACE_SECONDS):
             return
-        path, live = path_of(Target.of(obj.old, review.request.resource.resource)), obj.old
-        is_recorded = any(change.steps == obj.replicas for change in live_drift(obj.old, obj.record).changes)
+        if _records_replicas(obj.old, obj):
+            return
         scalers = [entry.tool for entry in obj.old.managers if entry.subresource == "scale"]
-        review.is_after_scale = not is_recorded and any(map(self._policy.identities.is_persons_tool, scalers))
+        review.is_after_scale = any(map(self._policy.identities.is_persons_tool, scalers))
+        path = path_of(Target.of(obj.old, review.request.resource.resource))
         async with asyncio.timeout(_SCALE_SECONDS):
-            while all(change.steps != obj.replicas for change in live_drift(live, stored_record(live)).changes):
+            while True:
                 await asyncio.sleep(0.1)
-                live = Resource.parse(await self._cluster.request("GET", path))
+                if _records_replicas(Resource.parse(await self._cluster.request("GET", path)), obj):
+                    return
+
+
+def _records_replicas(version: Resource, obj: TrackedObject) -> bool:
+    return any(change.steps == obj.replicas for change in live_drift(version, stored_record(version)).changes)

@@ -6,7 +6,7 @@ from webhook.cli import terminal
 from webhook.cli.restamp import Job, Restamper, in_parallel
 from webhook.cli.session import Session
 from webhook.cli.walk import walk
-from webhook.cluster.client import ApiError, Cluster, api_path, name_selector
+from webhook.cluster.client import ApiError, Cluster, api_path
 from webhook.cluster.discovery import Kind
 from webhook.index import warning
 from webhook.model import names
@@ -86,6 +86,6 @@ async def _remove_condition(hub: Cluster, app: Application, signature: str) -> N
         except ApiError as error:
             if error.status != 409 or not tries_left:
                 raise
-        async for raw in hub.items(path, {"fieldSelector": name_selector(app.name)}):
+        if raw := await hub.find_by_listing(path, app.name):
             app = parse_application(raw)
     return None
