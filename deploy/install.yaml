@@ -737,12 +737,14 @@ webhooks:
               || object.metadata.?labels[?'driftstamp.dev/drifted'].hasValue())
             && ((oldObject.metadata.?labels[?'driftstamp.dev/drifted'].hasValue()
                 && (oldObject.metadata.?annotations[?'driftstamp.dev/record'].orValue('').contains(oldObject.metadata.uid)
-                  || oldObject.metadata.?annotations[?'driftstamp.dev/record'].orValue('').contains('"new ' + request.kind.kind + '/'
-                    + oldObject.metadata.?namespace.orValue('') + '/' + oldObject.metadata.?name.orValue('') + '"')))
+                  || (oldObject.metadata.?annotations[?'driftstamp.dev/record'].hasValue()
+                    && oldObject.metadata.annotations['driftstamp.dev/record'].contains('"new ' + request.kind.kind + '/'
+                      + oldObject.metadata.?namespace.orValue('') + '/' + oldObject.metadata.?name.orValue('') + '"'))))
               || (object.metadata.?labels[?'driftstamp.dev/drifted'].hasValue()
                 && (object.metadata.?annotations[?'driftstamp.dev/record'].orValue('').contains(oldObject.metadata.uid)
-                  || object.metadata.?annotations[?'driftstamp.dev/record'].orValue('').contains('"new ' + request.kind.kind + '/'
-                    + object.metadata.?namespace.orValue('') + '/' + object.metadata.?name.orValue('') + '"')))
+                  || (object.metadata.?annotations[?'driftstamp.dev/record'].hasValue()
+                    && object.metadata.annotations['driftstamp.dev/record'].contains('"new ' + request.kind.kind + '/'
+                      + object.metadata.?namespace.orValue('') + '/' + object.metadata.?name.orValue('') + '"'))))
               || ((oldObject.metadata.?annotations[?'argocd.argoproj.io/tracking-id'].orValue('').endsWith('/' + oldObject.metadata.?name.orValue('/'))
                 && oldObject.metadata.annotations['argocd.argoproj.io/tracking-id'].contains('/' + request.kind.kind + ':'))
                 || has(oldObject.metadata.labels) && oldObject.metadata.?managedFields.orValue([]).exists(m,
@@ -767,19 +769,7 @@ webhooks:
             && oldObject.metadata.annotations['argocd.argoproj.io/tracking-id'].contains('/' + request.kind.kind + ':'))
             || has(oldObject.metadata.labels) && oldObject.metadata.?managedFields.orValue([]).exists(m,
                 m.?manager.orValue('') in ['argocd-controller', 'argocd-application-controller']))
-          || (request.?subResource.orValue('') == 'scale'
-          || ((oldObject.metadata.?annotations[?'argocd.argoproj.io/tracking-id'].orValue('').endsWith('/' + oldObject.metadata.?name.orValue('/'))
-            && oldObject.metadata.annotations['argocd.argoproj.io/tracking-id'].contains('/' + request.kind.kind + ':'))
-            || has(oldObject.metadata.labels) && oldObject.metadata.?managedFields.orValue([]).exists(m,
-                m.?manager.orValue('') in ['argocd-controller', 'argocd-application-controller']))
-          || (request.kind.kind == 'CustomResourceDefinition'
-            || has(oldObject.metadata.labels) && (!has(oldObject.metadata.managedFields)
-              || oldObject.metadata.managedFields.exists(m, m.?manager.orValue('') in ['before-first-apply', 'ancient-changes'])))
-          || (oldObject.metadata.?labels[?'driftstamp.dev/drifted'].hasValue()
-            && (oldObject.metadata.?annotations[?'driftstamp.dev/record'].orValue('').contains(oldObject.metadata.uid)
-              || oldObject.metadata.?annotations[?'driftstamp.dev/record'].orValue('').contains('"new ' + request.kind.kind + '/'
-                + oldObject.metadata.?namespace.orValue('') + '/' + oldObject.metadata.?name.orValue('') + '"'))))
-          && (
+          || (request.userInfo.username.matches("^(?:system:serviceaccount:.*:.*argocd-application-controller|system:serviceaccount:kube-system:argocd-manager|system:serviceaccount:.*:.*argocd-server|system:serviceaccount:.*:.*argocd-agent-agent|system:serviceaccount:.*:.*-agent-helm-sa|system:admin|system:anonymous|kube:admin|kubernetes-admin|kubernetes-super-admin|masterclient|clusterAdmin|clusterUser|system:serviceaccount:kubernetes-dashboard:.*|system:serviceaccount:.*:kubernetes-dashboard.*|system:serviceaccount:.*:headlamp.*|system:serviceaccount:.*:skooner.*|system:serviceaccount:portainer:.*)$") ? (
           request.userInfo.username.matches("^(?:system:serviceaccount:.*:.*argocd-application-controller|system:serviceaccount:kube-system:argocd-manager)$") ? (has(request.options.fieldManager) ? request.options.fieldManager.matches("^(?:argocd-server)$")
             : object != null && object.metadata.?managedFields.orValue([]).exists(m,
                 m.?manager.orValue('').matches("^(?:argocd-server)$")
@@ -789,8 +779,8 @@ webhooks:
           request.userInfo.username.matches("^(?:system:serviceaccount:.*:.*argocd-agent-agent|system:serviceaccount:.*:.*-agent-helm-sa)$") ? oldObject != null && !(request.kind.group == 'argoproj.io' && request.kind.kind in ['Application', 'ApplicationSet', 'AppProject'])
             && !oldObject.metadata.?annotations[?'argocd.argoproj.io/source-uid'].hasValue() :
           request.userInfo.username.matches("^(?:system:admin|system:anonymous|kube:admin|kubernetes-admin|kubernetes-super-admin|masterclient|clusterAdmin|clusterUser|system:serviceaccount:kubernetes-dashboard:.*|system:serviceaccount:.*:kubernetes-dashboard.*|system:serviceaccount:.*:headlamp.*|system:serviceaccount:.*:skooner.*|system:serviceaccount:portainer:.*)$") ? true :
-          request.userInfo.username.matches("^(?:aksService|hcpService|eks:.*|.*@container-engine-robot\\.iam\\.gserviceaccount\\.com|cluster-autoscaler|vpa-.*|cloud-controller-manager|k3s-cloud-controller-manager|rke2-cloud-controller-manager)$") || request.userInfo.?groups.orValue([]).exists(g, g.matches("^(?:system:nodes)$")) ? false :
-          request.userInfo.username.startsWith('system:serviceaccount:') ?
+          request.userInfo.username.matches("^(?:aksService|hcpService|eks:.*|.*@container-engine-robot\\.iam\\.gserviceaccount\\.com|cluster-autoscaler|vpa-.*|cloud-controller-manager|k3s-cloud-controller-manager|rke2-cloud-controller-manager)$") || request.userInfo.?groups.orValue([]).exists(g, g.matches("^(?:system:nodes)$")) ? false : false) :
+          (request.userInfo.username.startsWith('system:serviceaccount:') ?
             (false
             || (has(request.options.fieldManager) ? request.options.fieldManager.matches("^(?:argocd-server|Mozilla|k9s|headlamp.*|dashboard.*|kubectl.*|oc|helm|Terraform|terraform-provider-.*|HashiCorp|pulumi-.*)$")
             : object != null && object.metadata.?managedFields.orValue([]).exists(m,
@@ -798,7 +788,21 @@ webhooks:
                 && (oldObject == null ? size(object.metadata.managedFields) == 1
                   : !oldObject.metadata.?managedFields.orValue([]).exists(o, o.?manager == m.?manager && o.?time == m.?time))))
             && !false) :
-          !request.userInfo.username.startsWith('system:'))
+            !request.userInfo.username.startsWith('system:'))
+          && !(request.userInfo.username.matches("^(?:aksService|hcpService|eks:.*|.*@container-engine-robot\\.iam\\.gserviceaccount\\.com|cluster-autoscaler|vpa-.*|cloud-controller-manager|k3s-cloud-controller-manager|rke2-cloud-controller-manager)$") || request.userInfo.?groups.orValue([]).exists(g, g.matches("^(?:system:nodes)$"))))
+          && (request.?subResource.orValue('') == 'scale'
+          || ((oldObject.metadata.?annotations[?'argocd.argoproj.io/tracking-id'].orValue('').endsWith('/' + oldObject.metadata.?name.orValue('/'))
+            && oldObject.metadata.annotations['argocd.argoproj.io/tracking-id'].contains('/' + request.kind.kind + ':'))
+            || has(oldObject.metadata.labels) && oldObject.metadata.?managedFields.orValue([]).exists(m,
+                m.?manager.orValue('') in ['argocd-controller', 'argocd-application-controller']))
+          || (request.kind.kind == 'CustomResourceDefinition'
+            || has(oldObject.metadata.labels) && (!has(oldObject.metadata.managedFields)
+              || oldObject.metadata.managedFields.exists(m, m.?manager.orValue('') in ['before-first-apply', 'ancient-changes'])))
+          || (oldObject.metadata.?labels[?'driftstamp.dev/drifted'].hasValue()
+            && (oldObject.metadata.?annotations[?'driftstamp.dev/record'].orValue('').contains(oldObject.metadata.uid)
+              || (oldObject.metadata.?annotations[?'driftstamp.dev/record'].hasValue()
+                && oldObject.metadata.annotations['driftstamp.dev/record'].contains('"new ' + request.kind.kind + '/'
+                  + oldObject.metadata.?namespace.orValue('') + '/' + oldObject.metadata.?name.orValue('') + '"')))))
   # A tracked object that a person makes again is drift.
   -
     name: remake.driftstamp.dev
@@ -820,7 +824,7 @@ webhooks:
         expression: |-
           !(request.kind.group in ['driftstamp.dev', 'events.k8s.io', 'coordination.k8s.io', 'authentication.k8s.io',
             'authorization.k8s.io']) && request.kind.kind != 'Event'
-          && (
+          && (request.userInfo.username.matches("^(?:system:serviceaccount:.*:.*argocd-application-controller|system:serviceaccount:kube-system:argocd-manager|system:serviceaccount:.*:.*argocd-server|system:serviceaccount:.*:.*argocd-agent-agent|system:serviceaccount:.*:.*-agent-helm-sa|system:admin|system:anonymous|kube:admin|kubernetes-admin|kubernetes-super-admin|masterclient|clusterAdmin|clusterUser|system:serviceaccount:kubernetes-dashboard:.*|system:serviceaccount:.*:kubernetes-dashboard.*|system:serviceaccount:.*:headlamp.*|system:serviceaccount:.*:skooner.*|system:serviceaccount:portainer:.*)$") ? (
           request.userInfo.username.matches("^(?:system:serviceaccount:.*:.*argocd-application-controller|system:serviceaccount:kube-system:argocd-manager)$") ? (has(request.options.fieldManager) ? request.options.fieldManager.matches("^(?:argocd-server)$")
             : object != null && object.metadata.?managedFields.orValue([]).exists(m,
                 m.?manager.orValue('').matches("^(?:argocd-server)$")
@@ -830,8 +834,8 @@ webhooks:
           request.userInfo.username.matches("^(?:system:serviceaccount:.*:.*argocd-agent-agent|system:serviceaccount:.*:.*-agent-helm-sa)$") ? oldObject != null && !(request.kind.group == 'argoproj.io' && request.kind.kind in ['Application', 'ApplicationSet', 'AppProject'])
             && !oldObject.metadata.?annotations[?'argocd.argoproj.io/source-uid'].hasValue() :
           request.userInfo.username.matches("^(?:system:admin|system:anonymous|kube:admin|kubernetes-admin|kubernetes-super-admin|masterclient|clusterAdmin|clusterUser|system:serviceaccount:kubernetes-dashboard:.*|system:serviceaccount:.*:kubernetes-dashboard.*|system:serviceaccount:.*:headlamp.*|system:serviceaccount:.*:skooner.*|system:serviceaccount:portainer:.*)$") ? true :
-          request.userInfo.username.matches("^(?:aksService|hcpService|eks:.*|.*@container-engine-robot\\.iam\\.gserviceaccount\\.com|cluster-autoscaler|vpa-.*|cloud-controller-manager|k3s-cloud-controller-manager|rke2-cloud-controller-manager)$") || request.userInfo.?groups.orValue([]).exists(g, g.matches("^(?:system:nodes)$")) ? false :
-          request.userInfo.username.startsWith('system:serviceaccount:') ?
+          request.userInfo.username.matches("^(?:aksService|hcpService|eks:.*|.*@container-engine-robot\\.iam\\.gserviceaccount\\.com|cluster-autoscaler|vpa-.*|cloud-controller-manager|k3s-cloud-controller-manager|rke2-cloud-controller-manager)$") || request.userInfo.?groups.orValue([]).exists(g, g.matches("^(?:system:nodes)$")) ? false : false) :
+          (request.userInfo.username.startsWith('system:serviceaccount:') ?
             (false
             || (has(request.options.fieldManager) ? request.options.fieldManager.matches("^(?:argocd-server|Mozilla|k9s|headlamp.*|dashboard.*|kubectl.*|oc|helm|Terraform|terraform-provider-.*|HashiCorp|pulumi-.*)$")
             : object != null && object.metadata.?managedFields.orValue([]).exists(m,
@@ -839,9 +843,11 @@ webhooks:
                 && (oldObject == null ? size(object.metadata.managedFields) == 1
                   : !oldObject.metadata.?managedFields.orValue([]).exists(o, o.?manager == m.?manager && o.?time == m.?time))))
             && !false) :
-          !request.userInfo.username.startsWith('system:'))
-          || object.metadata.?annotations[?'driftstamp.dev/record'].orValue('').contains('"new ' + request.kind.kind + '/'
-            + object.metadata.?namespace.orValue('') + '/' + object.metadata.?name.orValue('') + '"')
+            !request.userInfo.username.startsWith('system:'))
+          && !(request.userInfo.username.matches("^(?:aksService|hcpService|eks:.*|.*@container-engine-robot\\.iam\\.gserviceaccount\\.com|cluster-autoscaler|vpa-.*|cloud-controller-manager|k3s-cloud-controller-manager|rke2-cloud-controller-manager)$") || request.userInfo.?groups.orValue([]).exists(g, g.matches("^(?:system:nodes)$"))))
+          || (object.metadata.?annotations[?'driftstamp.dev/record'].hasValue()
+            && object.metadata.annotations['driftstamp.dev/record'].contains('"new ' + request.kind.kind + '/'
+              + object.metadata.?namespace.orValue('') + '/' + object.metadata.?name.orValue('') + '"'))
   # Some kinds let a status write change annotations, the record among them.
   -
     name: status.driftstamp.dev
@@ -868,6 +874,7 @@ webhooks:
           || ['driftstamp.dev/record', 'driftstamp.dev/summary', 'kubectl.kubernetes.io/last-applied-configuration']
             .exists(key, object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key])
   # A later webhook may turn Git's value into the live one, and then the note on a dry run must go again.
+  # Where only labelled namespaces surface drift, this hook also takes the first call, so that the others make none.
   -
     name: diff-by-default.driftstamp.dev
     admissionReviewVersions: [v1]
@@ -892,6 +899,7 @@ webhooks:
         expression: |-
           (request.dryRun && has(request.options.fieldManager) && request.options.fieldManager == 'argocd-controller')
   # A later webhook may turn Git's value into the live one, and then the note on a dry run must go again.
+  # Where only labelled namespaces surface drift, this hook also takes the first call, so that the others make none.
   -
     name: diff-labelled.driftstamp.dev
     admissionReviewVersions: [v1]
@@ -1038,21 +1046,10 @@ webhooks:
         expression: |-
           (oldObject.metadata.?labels[?'driftstamp.dev/drifted'].hasValue()
             && (oldObject.metadata.?annotations[?'driftstamp.dev/record'].orValue('').contains(oldObject.metadata.uid)
-              || oldObject.metadata.?annotations[?'driftstamp.dev/record'].orValue('').contains('"new ' + request.kind.kind + '/'
-                + oldObject.metadata.?namespace.orValue('') + '/' + oldObject.metadata.?name.orValue('') + '"')))
-          || (request.?subResource.orValue('') == 'scale'
-          || ((oldObject.metadata.?annotations[?'argocd.argoproj.io/tracking-id'].orValue('').endsWith('/' + oldObject.metadata.?name.orValue('/'))
-            && oldObject.metadata.annotations['argocd.argoproj.io/tracking-id'].contains('/' + request.kind.kind + ':'))
-            || has(oldObject.metadata.labels) && oldObject.metadata.?managedFields.orValue([]).exists(m,
-                m.?manager.orValue('') in ['argocd-controller', 'argocd-application-controller']))
-          || (request.kind.kind == 'CustomResourceDefinition'
-            || has(oldObject.metadata.labels) && (!has(oldObject.metadata.managedFields)
-              || oldObject.metadata.managedFields.exists(m, m.?manager.orValue('') in ['before-first-apply', 'ancient-changes'])))
-          || (oldObject.metadata.?labels[?'driftstamp.dev/drifted'].hasValue()
-            && (oldObject.metadata.?annotations[?'driftstamp.dev/record'].orValue('').contains(oldObject.metadata.uid)
-              || oldObject.metadata.?annotations[?'driftstamp.dev/record'].orValue('').contains('"new ' + request.kind.kind + '/'
-                + oldObject.metadata.?namespace.orValue('') + '/' + oldObject.metadata.?name.orValue('') + '"'))))
-          && (
+              || (oldObject.metadata.?annotations[?'driftstamp.dev/record'].hasValue()
+                && oldObject.metadata.annotations['driftstamp.dev/record'].contains('"new ' + request.kind.kind + '/'
+                  + oldObject.metadata.?namespace.orValue('') + '/' + oldObject.metadata.?name.orValue('') + '"'))))
+          || (request.userInfo.username.matches("^(?:system:serviceaccount:.*:.*argocd-application-controller|system:serviceaccount:kube-system:argocd-manager|system:serviceaccount:.*:.*argocd-server|system:serviceaccount:.*:.*argocd-agent-agent|system:serviceaccount:.*:.*-agent-helm-sa|system:admin|system:anonymous|kube:admin|kubernetes-admin|kubernetes-super-admin|masterclient|clusterAdmin|clusterUser|system:serviceaccount:kubernetes-dashboard:.*|system:serviceaccount:.*:kubernetes-dashboard.*|system:serviceaccount:.*:headlamp.*|system:serviceaccount:.*:skooner.*|system:serviceaccount:portainer:.*)$") ? (
           request.userInfo.username.matches("^(?:system:serviceaccount:.*:.*argocd-application-controller|system:serviceaccount:kube-system:argocd-manager)$") ? (has(request.options.fieldManager) ? request.options.fieldManager.matches("^(?:argocd-server)$")
             : object != null && object.metadata.?managedFields.orValue([]).exists(m,
                 m.?manager.orValue('').matches("^(?:argocd-server)$")
@@ -1062,8 +1059,8 @@ webhooks:
           request.userInfo.username.matches("^(?:system:serviceaccount:.*:.*argocd-agent-agent|system:serviceaccount:.*:.*-agent-helm-sa)$") ? oldObject != null && !(request.kind.group == 'argoproj.io' && request.kind.kind in ['Application', 'ApplicationSet', 'AppProject'])
             && !oldObject.metadata.?annotations[?'argocd.argoproj.io/source-uid'].hasValue() :
           request.userInfo.username.matches("^(?:system:admin|system:anonymous|kube:admin|kubernetes-admin|kubernetes-super-admin|masterclient|clusterAdmin|clusterUser|system:serviceaccount:kubernetes-dashboard:.*|system:serviceaccount:.*:kubernetes-dashboard.*|system:serviceaccount:.*:headlamp.*|system:serviceaccount:.*:skooner.*|system:serviceaccount:portainer:.*)$") ? true :
-          request.userInfo.username.matches("^(?:aksService|hcpService|eks:.*|.*@container-engine-robot\\.iam\\.gserviceaccount\\.com|cluster-autoscaler|vpa-.*|cloud-controller-manager|k3s-cloud-controller-manager|rke2-cloud-controller-manager)$") || request.userInfo.?groups.orValue([]).exists(g, g.matches("^(?:system:nodes)$")) ? false :
-          request.userInfo.username.startsWith('system:serviceaccount:') ?
+          request.userInfo.username.matches("^(?:aksService|hcpService|eks:.*|.*@container-engine-robot\\.iam\\.gserviceaccount\\.com|cluster-autoscaler|vpa-.*|cloud-controller-manager|k3s-cloud-controller-manager|rke2-cloud-controller-manager)$") || request.userInfo.?groups.orValue([]).exists(g, g.matches("^(?:system:nodes)$")) ? false : false) :
+          (request.userInfo.username.startsWith('system:serviceaccount:') ?
             (false
             || (has(request.options.fieldManager) ? request.options.fieldManager.matches("^(?:argocd-server|Mozilla|k9s|headlamp.*|dashboard.*|kubectl.*|oc|helm|Terraform|terraform-provider-.*|HashiCorp|pulumi-.*)$")
             : object != null && object.metadata.?managedFields.orValue([]).exists(m,
@@ -1071,7 +1068,21 @@ webhooks:
                 && (oldObject == null ? size(object.metadata.managedFields) == 1
                   : !oldObject.metadata.?managedFields.orValue([]).exists(o, o.?manager == m.?manager && o.?time == m.?time))))
             && !false) :
-          !request.userInfo.username.startsWith('system:'))
+            !request.userInfo.username.startsWith('system:'))
+          && !(request.userInfo.username.matches("^(?:aksService|hcpService|eks:.*|.*@container-engine-robot\\.iam\\.gserviceaccount\\.com|cluster-autoscaler|vpa-.*|cloud-controller-manager|k3s-cloud-controller-manager|rke2-cloud-controller-manager)$") || request.userInfo.?groups.orValue([]).exists(g, g.matches("^(?:system:nodes)$"))))
+          && (request.?subResource.orValue('') == 'scale'
+          || ((oldObject.metadata.?annotations[?'argocd.argoproj.io/tracking-id'].orValue('').endsWith('/' + oldObject.metadata.?name.orValue('/'))
+            && oldObject.metadata.annotations['argocd.argoproj.io/tracking-id'].contains('/' + request.kind.kind + ':'))
+            || has(oldObject.metadata.labels) && oldObject.metadata.?managedFields.orValue([]).exists(m,
+                m.?manager.orValue('') in ['argocd-controller', 'argocd-application-controller']))
+          || (request.kind.kind == 'CustomResourceDefinition'
+            || has(oldObject.metadata.labels) && (!has(oldObject.metadata.managedFields)
+              || oldObject.metadata.managedFields.exists(m, m.?manager.orValue('') in ['before-first-apply', 'ancient-changes'])))
+          || (oldObject.metadata.?labels[?'driftstamp.dev/drifted'].hasValue()
+            && (oldObject.metadata.?annotations[?'driftstamp.dev/record'].orValue('').contains(oldObject.metadata.uid)
+              || (oldObject.metadata.?annotations[?'driftstamp.dev/record'].hasValue()
+                && oldObject.metadata.annotations['driftstamp.dev/record'].contains('"new ' + request.kind.kind + '/'
+                  + oldObject.metadata.?namespace.orValue('') + '/' + oldObject.metadata.?name.orValue('') + '"')))))
   # Creations, and what people do to the untracked objects around an Application.
   -
     name: observe.driftstamp.dev
@@ -1104,7 +1115,7 @@ webhooks:
         expression: |-
           !(request.kind.group in ['driftstamp.dev', 'events.k8s.io', 'coordination.k8s.io', 'authentication.k8s.io',
             'authorization.k8s.io']) && request.kind.kind != 'Event'
-          && (
+          && (request.userInfo.username.matches("^(?:system:serviceaccount:.*:.*argocd-application-controller|system:serviceaccount:kube-system:argocd-manager|system:serviceaccount:.*:.*argocd-server|system:serviceaccount:.*:.*argocd-agent-agent|system:serviceaccount:.*:.*-agent-helm-sa|system:admin|system:anonymous|kube:admin|kubernetes-admin|kubernetes-super-admin|masterclient|clusterAdmin|clusterUser|system:serviceaccount:kubernetes-dashboard:.*|system:serviceaccount:.*:kubernetes-dashboard.*|system:serviceaccount:.*:headlamp.*|system:serviceaccount:.*:skooner.*|system:serviceaccount:portainer:.*)$") ? (
           request.userInfo.username.matches("^(?:system:serviceaccount:.*:.*argocd-application-controller|system:serviceaccount:kube-system:argocd-manager)$") ? (has(request.options.fieldManager) ? request.options.fieldManager.matches("^(?:argocd-server)$")
             : object != null && object.metadata.?managedFields.orValue([]).exists(m,
                 m.?manager.orValue('').matches("^(?:argocd-server)$")
@@ -1114,8 +1125,8 @@ webhooks:
           request.userInfo.username.matches("^(?:system:serviceaccount:.*:.*argocd-agent-agent|system:serviceaccount:.*:.*-agent-helm-sa)$") ? oldObject != null && !(request.kind.group == 'argoproj.io' && request.kind.kind in ['Application', 'ApplicationSet', 'AppProject'])
             && !oldObject.metadata.?annotations[?'argocd.argoproj.io/source-uid'].hasValue() :
           request.userInfo.username.matches("^(?:system:admin|system:anonymous|kube:admin|kubernetes-admin|kubernetes-super-admin|masterclient|clusterAdmin|clusterUser|system:serviceaccount:kubernetes-dashboard:.*|system:serviceaccount:.*:kubernetes-dashboard.*|system:serviceaccount:.*:headlamp.*|system:serviceaccount:.*:skooner.*|system:serviceaccount:portainer:.*)$") ? true :
-          request.userInfo.username.matches("^(?:aksService|hcpService|eks:.*|.*@container-engine-robot\\.iam\\.gserviceaccount\\.com|cluster-autoscaler|vpa-.*|cloud-controller-manager|k3s-cloud-controller-manager|rke2-cloud-controller-manager)$") || request.userInfo.?groups.orValue([]).exists(g, g.matches("^(?:system:nodes)$")) ? false :
-          request.userInfo.username.startsWith('system:serviceaccount:') ?
+          request.userInfo.username.matches("^(?:aksService|hcpService|eks:.*|.*@container-engine-robot\\.iam\\.gserviceaccount\\.com|cluster-autoscaler|vpa-.*|cloud-controller-manager|k3s-cloud-controller-manager|rke2-cloud-controller-manager)$") || request.userInfo.?groups.orValue([]).exists(g, g.matches("^(?:system:nodes)$")) ? false : false) :
+          (request.userInfo.username.startsWith('system:serviceaccount:') ?
             (false
             || (has(request.options.fieldManager) ? request.options.fieldManager.matches("^(?:argocd-server|Mozilla|k9s|headlamp.*|dashboard.*|kubectl.*|oc|helm|Terraform|terraform-provider-.*|HashiCorp|pulumi-.*)$")
             : object != null && object.metadata.?managedFields.orValue([]).exists(m,
@@ -1123,7 +1134,8 @@ webhooks:
                 && (oldObject == null ? size(object.metadata.managedFields) == 1
                   : !oldObject.metadata.?managedFields.orValue([]).exists(o, o.?manager == m.?manager && o.?time == m.?time))))
             && !false) :
-          !request.userInfo.username.startsWith('system:'))
+            !request.userInfo.username.startsWith('system:'))
+          && !(request.userInfo.username.matches("^(?:aksService|hcpService|eks:.*|.*@container-engine-robot\\.iam\\.gserviceaccount\\.com|cluster-autoscaler|vpa-.*|cloud-controller-manager|k3s-cloud-controller-manager|rke2-cloud-controller-manager)$") || request.userInfo.?groups.orValue([]).exists(g, g.matches("^(?:system:nodes)$"))))
   # An entry must not go without a trace. With the install namespace, the trace would go too.
   -
     name: erase.driftstamp.dev
@@ -1164,7 +1176,7 @@ webhooks:
             && object.metadata.annotations['argocd.argoproj.io/tracking-id'].contains('/' + request.kind.kind + ':'))
           && !(request.kind.group in ['driftstamp.dev', 'events.k8s.io', 'coordination.k8s.io', 'authentication.k8s.io',
             'authorization.k8s.io']) && request.kind.kind != 'Event'
-          && (
+          && (request.userInfo.username.matches("^(?:system:serviceaccount:.*:.*argocd-application-controller|system:serviceaccount:kube-system:argocd-manager|system:serviceaccount:.*:.*argocd-server|system:serviceaccount:.*:.*argocd-agent-agent|system:serviceaccount:.*:.*-agent-helm-sa|system:admin|system:anonymous|kube:admin|kubernetes-admin|kubernetes-super-admin|masterclient|clusterAdmin|clusterUser|system:serviceaccount:kubernetes-dashboard:.*|system:serviceaccount:.*:kubernetes-dashboard.*|system:serviceaccount:.*:headlamp.*|system:serviceaccount:.*:skooner.*|system:serviceaccount:portainer:.*)$") ? (
           request.userInfo.username.matches("^(?:system:serviceaccount:.*:.*argocd-application-controller|system:serviceaccount:kube-system:argocd-manager)$") ? (has(request.options.fieldManager) ? request.options.fieldManager.matches("^(?:argocd-server)$")
             : object != null && object.metadata.?managedFields.orValue([]).exists(m,
                 m.?manager.orValue('').matches("^(?:argocd-server)$")
@@ -1174,8 +1186,8 @@ webhooks:
           request.userInfo.username.matches("^(?:system:serviceaccount:.*:.*argocd-agent-agent|system:serviceaccount:.*:.*-agent-helm-sa)$") ? oldObject != null && !(request.kind.group == 'argoproj.io' && request.kind.kind in ['Application', 'ApplicationSet', 'AppProject'])
             && !oldObject.metadata.?annotations[?'argocd.argoproj.io/source-uid'].hasValue() :
           request.userInfo.username.matches("^(?:system:admin|system:anonymous|kube:admin|kubernetes-admin|kubernetes-super-admin|masterclient|clusterAdmin|clusterUser|system:serviceaccount:kubernetes-dashboard:.*|system:serviceaccount:.*:kubernetes-dashboard.*|system:serviceaccount:.*:headlamp.*|system:serviceaccount:.*:skooner.*|system:serviceaccount:portainer:.*)$") ? true :
-          request.userInfo.username.matches("^(?:aksService|hcpService|eks:.*|.*@container-engine-robot\\.iam\\.gserviceaccount\\.com|cluster-autoscaler|vpa-.*|cloud-controller-manager|k3s-cloud-controller-manager|rke2-cloud-controller-manager)$") || request.userInfo.?groups.orValue([]).exists(g, g.matches("^(?:system:nodes)$")) ? false :
-          request.userInfo.username.startsWith('system:serviceaccount:') ?
+          request.userInfo.username.matches("^(?:aksService|hcpService|eks:.*|.*@container-engine-robot\\.iam\\.gserviceaccount\\.com|cluster-autoscaler|vpa-.*|cloud-controller-manager|k3s-cloud-controller-manager|rke2-cloud-controller-manager)$") || request.userInfo.?groups.orValue([]).exists(g, g.matches("^(?:system:nodes)$")) ? false : false) :
+          (request.userInfo.username.startsWith('system:serviceaccount:') ?
             (false
             || (has(request.options.fieldManager) ? request.options.fieldManager.matches("^(?:argocd-server|Mozilla|k9s|headlamp.*|dashboard.*|kubectl.*|oc|helm|Terraform|terraform-provider-.*|HashiCorp|pulumi-.*)$")
             : object != null && object.metadata.?managedFields.orValue([]).exists(m,
@@ -1183,10 +1195,32 @@ webhooks:
                 && (oldObject == null ? size(object.metadata.managedFields) == 1
                   : !oldObject.metadata.?managedFields.orValue([]).exists(o, o.?manager == m.?manager && o.?time == m.?time))))
             && !false) :
-          !request.userInfo.username.startsWith('system:')) :
+            !request.userInfo.username.startsWith('system:'))
+          && !(request.userInfo.username.matches("^(?:aksService|hcpService|eks:.*|.*@container-engine-robot\\.iam\\.gserviceaccount\\.com|cluster-autoscaler|vpa-.*|cloud-controller-manager|k3s-cloud-controller-manager|rke2-cloud-controller-manager)$") || request.userInfo.?groups.orValue([]).exists(g, g.matches("^(?:system:nodes)$")))) :
           (request.?subResource.orValue('') != 'status'
             || object.metadata.?labels != oldObject.metadata.?labels
             || object.metadata.?annotations != oldObject.metadata.?annotations)
+          && (request.userInfo.username.matches("^(?:system:serviceaccount:.*:.*argocd-application-controller|system:serviceaccount:kube-system:argocd-manager|system:serviceaccount:.*:.*argocd-server|system:serviceaccount:.*:.*argocd-agent-agent|system:serviceaccount:.*:.*-agent-helm-sa|system:admin|system:anonymous|kube:admin|kubernetes-admin|kubernetes-super-admin|masterclient|clusterAdmin|clusterUser|system:serviceaccount:kubernetes-dashboard:.*|system:serviceaccount:.*:kubernetes-dashboard.*|system:serviceaccount:.*:headlamp.*|system:serviceaccount:.*:skooner.*|system:serviceaccount:portainer:.*)$") ? (
+          request.userInfo.username.matches("^(?:system:serviceaccount:.*:.*argocd-application-controller|system:serviceaccount:kube-system:argocd-manager)$") ? (has(request.options.fieldManager) ? request.options.fieldManager.matches("^(?:argocd-server)$")
+            : object != null && object.metadata.?managedFields.orValue([]).exists(m,
+                m.?manager.orValue('').matches("^(?:argocd-server)$")
+                && (oldObject == null ? size(object.metadata.managedFields) == 1
+                  : !oldObject.metadata.?managedFields.orValue([]).exists(o, o.?manager == m.?manager && o.?time == m.?time)))) :
+          request.userInfo.username.matches("^(?:system:serviceaccount:.*:.*argocd-server)$") ? !(request.dryRun && has(request.options.fieldManager) && request.options.fieldManager == 'argocd-controller') :
+          request.userInfo.username.matches("^(?:system:serviceaccount:.*:.*argocd-agent-agent|system:serviceaccount:.*:.*-agent-helm-sa)$") ? oldObject != null && !(request.kind.group == 'argoproj.io' && request.kind.kind in ['Application', 'ApplicationSet', 'AppProject'])
+            && !oldObject.metadata.?annotations[?'argocd.argoproj.io/source-uid'].hasValue() :
+          request.userInfo.username.matches("^(?:system:admin|system:anonymous|kube:admin|kubernetes-admin|kubernetes-super-admin|masterclient|clusterAdmin|clusterUser|system:serviceaccount:kubernetes-dashboard:.*|system:serviceaccount:.*:kubernetes-dashboard.*|system:serviceaccount:.*:headlamp.*|system:serviceaccount:.*:skooner.*|system:serviceaccount:portainer:.*)$") ? true :
+          request.userInfo.username.matches("^(?:aksService|hcpService|eks:.*|.*@container-engine-robot\\.iam\\.gserviceaccount\\.com|cluster-autoscaler|vpa-.*|cloud-controller-manager|k3s-cloud-controller-manager|rke2-cloud-controller-manager)$") || request.userInfo.?groups.orValue([]).exists(g, g.matches("^(?:system:nodes)$")) ? false : false) :
+          (request.userInfo.username.startsWith('system:serviceaccount:') ?
+            (false
+            || (has(request.options.fieldManager) ? request.options.fieldManager.matches("^(?:argocd-server|Mozilla|k9s|headlamp.*|dashboard.*|kubectl.*|oc|helm|Terraform|terraform-provider-.*|HashiCorp|pulumi-.*)$")
+            : object != null && object.metadata.?managedFields.orValue([]).exists(m,
+                m.?manager.orValue('').matches("^(?:argocd-server|Mozilla|k9s|headlamp.*|dashboard.*|kubectl.*|oc|helm|Terraform|terraform-provider-.*|HashiCorp|pulumi-.*)$")
+                && (oldObject == null ? size(object.metadata.managedFields) == 1
+                  : !oldObject.metadata.?managedFields.orValue([]).exists(o, o.?manager == m.?manager && o.?time == m.?time))))
+            && !false) :
+            !request.userInfo.username.startsWith('system:'))
+          && !(request.userInfo.username.matches("^(?:aksService|hcpService|eks:.*|.*@container-engine-robot\\.iam\\.gserviceaccount\\.com|cluster-autoscaler|vpa-.*|cloud-controller-manager|k3s-cloud-controller-manager|rke2-cloud-controller-manager)$") || request.userInfo.?groups.orValue([]).exists(g, g.matches("^(?:system:nodes)$"))))
           && (request.?subResource.orValue('') == 'scale'
           || ((oldObject.metadata.?annotations[?'argocd.argoproj.io/tracking-id'].orValue('').endsWith('/' + oldObject.metadata.?name.orValue('/'))
             && oldObject.metadata.annotations['argocd.argoproj.io/tracking-id'].contains('/' + request.kind.kind + ':'))
@@ -1197,28 +1231,9 @@ webhooks:
               || oldObject.metadata.managedFields.exists(m, m.?manager.orValue('') in ['before-first-apply', 'ancient-changes'])))
           || (oldObject.metadata.?labels[?'driftstamp.dev/drifted'].hasValue()
             && (oldObject.metadata.?annotations[?'driftstamp.dev/record'].orValue('').contains(oldObject.metadata.uid)
-              || oldObject.metadata.?annotations[?'driftstamp.dev/record'].orValue('').contains('"new ' + request.kind.kind + '/'
-                + oldObject.metadata.?namespace.orValue('') + '/' + oldObject.metadata.?name.orValue('') + '"'))))
-          && (
-          request.userInfo.username.matches("^(?:system:serviceaccount:.*:.*argocd-application-controller|system:serviceaccount:kube-system:argocd-manager)$") ? (has(request.options.fieldManager) ? request.options.fieldManager.matches("^(?:argocd-server)$")
-            : object != null && object.metadata.?managedFields.orValue([]).exists(m,
-                m.?manager.orValue('').matches("^(?:argocd-server)$")
-                && (oldObject == null ? size(object.metadata.managedFields) == 1
-                  : !oldObject.metadata.?managedFields.orValue([]).exists(o, o.?manager == m.?manager && o.?time == m.?time)))) :
-          request.userInfo.username.matches("^(?:system:serviceaccount:.*:.*argocd-server)$") ? !(request.dryRun && has(request.options.fieldManager) && request.options.fieldManager == 'argocd-controller') :
-          request.userInfo.username.matches("^(?:system:serviceaccount:.*:.*argocd-agent-agent|system:serviceaccount:.*:.*-agent-helm-sa)$") ? oldObject != null && !(request.kind.group == 'argoproj.io' && request.kind.kind in ['Application', 'ApplicationSet', 'AppProject'])
-            && !oldObject.metadata.?annotations[?'argocd.argoproj.io/source-uid'].hasValue() :
-          request.userInfo.username.matches("^(?:system:admin|system:anonymous|kube:admin|kubernetes-admin|kubernetes-super-admin|masterclient|clusterAdmin|clusterUser|system:serviceaccount:kubernetes-dashboard:.*|system:serviceaccount:.*:kubernetes-dashboard.*|system:serviceaccount:.*:headlamp.*|system:serviceaccount:.*:skooner.*|system:serviceaccount:portainer:.*)$") ? true :
-          request.userInfo.username.matches("^(?:aksService|hcpService|eks:.*|.*@container-engine-robot\\.iam\\.gserviceaccount\\.com|cluster-autoscaler|vpa-.*|cloud-controller-manager|k3s-cloud-controller-manager|rke2-cloud-controller-manager)$") || request.userInfo.?groups.orValue([]).exists(g, g.matches("^(?:system:nodes)$")) ? false :
-          request.userInfo.username.startsWith('system:serviceaccount:') ?
-            (false
-            || (has(request.options.fieldManager) ? request.options.fieldManager.matches("^(?:argocd-server|Mozilla|k9s|headlamp.*|dashboard.*|kubectl.*|oc|helm|Terraform|terraform-provider-.*|HashiCorp|pulumi-.*)$")
-            : object != null && object.metadata.?managedFields.orValue([]).exists(m,
-                m.?manager.orValue('').matches("^(?:argocd-server|Mozilla|k9s|headlamp.*|dashboard.*|kubectl.*|oc|helm|Terraform|terraform-provider-.*|HashiCorp|pulumi-.*)$")
-                && (oldObject == null ? size(object.metadata.managedFields) == 1
-                  : !oldObject.metadata.?managedFields.orValue([]).exists(o, o.?manager == m.?manager && o.?time == m.?time))))
-            && !false) :
-          !request.userInfo.username.startsWith('system:'))
+              || (oldObject.metadata.?annotations[?'driftstamp.dev/record'].hasValue()
+                && oldObject.metadata.annotations['driftstamp.dev/record'].contains('"new ' + request.kind.kind + '/'
+                  + oldObject.metadata.?namespace.orValue('') + '/' + oldObject.metadata.?name.orValue('') + '"')))))
   -
     name: block-cluster-scoped.driftstamp.dev
     admissionReviewVersions: [v1]
@@ -1239,7 +1254,7 @@ webhooks:
           request.kind.kind != 'Namespace' && (oldObject == null
             ? (object.metadata.?annotations[?'argocd.argoproj.io/tracking-id'].orValue('').endsWith('/' + object.metadata.?name.orValue('/'))
               && object.metadata.annotations['argocd.argoproj.io/tracking-id'].contains('/' + request.kind.kind + ':'))
-              && (
+              && (request.userInfo.username.matches("^(?:system:serviceaccount:.*:.*argocd-application-controller|system:serviceaccount:kube-system:argocd-manager|system:serviceaccount:.*:.*argocd-server|system:serviceaccount:.*:.*argocd-agent-agent|system:serviceaccount:.*:.*-agent-helm-sa|system:admin|system:anonymous|kube:admin|kubernetes-admin|kubernetes-super-admin|masterclient|clusterAdmin|clusterUser|system:serviceaccount:kubernetes-dashboard:.*|system:serviceaccount:.*:kubernetes-dashboard.*|system:serviceaccount:.*:headlamp.*|system:serviceaccount:.*:skooner.*|system:serviceaccount:portainer:.*)$") ? (
               request.userInfo.username.matches("^(?:system:serviceaccount:.*:.*argocd-application-controller|system:serviceaccount:kube-system:argocd-manager)$") ? (has(request.options.fieldManager) ? request.options.fieldManager.matches("^(?:argocd-server)$")
                 : object != null && object.metadata.?managedFields.orValue([]).exists(m,
                     m.?manager.orValue('').matches("^(?:argocd-server)$")
@@ -1249,8 +1264,8 @@ webhooks:
               request.userInfo.username.matches("^(?:system:serviceaccount:.*:.*argocd-agent-agent|system:serviceaccount:.*:.*-agent-helm-sa)$") ? oldObject != null && !(request.kind.group == 'argoproj.io' && request.kind.kind in ['Application', 'ApplicationSet', 'AppProject'])
                 && !oldObject.metadata.?annotations[?'argocd.argoproj.io/source-uid'].hasValue() :
               request.userInfo.username.matches("^(?:system:admin|system:anonymous|kube:admin|kubernetes-admin|kubernetes-super-admin|masterclient|clusterAdmin|clusterUser|system:serviceaccount:kubernetes-dashboard:.*|system:serviceaccount:.*:kubernetes-dashboard.*|system:serviceaccount:.*:headlamp.*|system:serviceaccount:.*:skooner.*|system:serviceaccount:portainer:.*)$") ? true :
-              request.userInfo.username.matches("^(?:aksService|hcpService|eks:.*|.*@container-engine-robot\\.iam\\.gserviceaccount\\.com|cluster-autoscaler|vpa-.*|cloud-controller-manager|k3s-cloud-controller-manager|rke2-cloud-controller-manager)$") || request.userInfo.?groups.orValue([]).exists(g, g.matches("^(?:system:nodes)$")) ? false :
-              request.userInfo.username.startsWith('system:serviceaccount:') ?
+              request.userInfo.username.matches("^(?:aksService|hcpService|eks:.*|.*@container-engine-robot\\.iam\\.gserviceaccount\\.com|cluster-autoscaler|vpa-.*|cloud-controller-manager|k3s-cloud-controller-manager|rke2-cloud-controller-manager)$") || request.userInfo.?groups.orValue([]).exists(g, g.matches("^(?:system:nodes)$")) ? false : false) :
+              (request.userInfo.username.startsWith('system:serviceaccount:') ?
                 (false
                 || (has(request.options.fieldManager) ? request.options.fieldManager.matches("^(?:argocd-server|Mozilla|k9s|headlamp.*|dashboard.*|kubectl.*|oc|helm|Terraform|terraform-provider-.*|HashiCorp|pulumi-.*)$")
                 : object != null && object.metadata.?managedFields.orValue([]).exists(m,
@@ -1258,20 +1273,9 @@ webhooks:
                     && (oldObject == null ? size(object.metadata.managedFields) == 1
                       : !oldObject.metadata.?managedFields.orValue([]).exists(o, o.?manager == m.?manager && o.?time == m.?time))))
                 && !false) :
-              !request.userInfo.username.startsWith('system:'))
-            : (request.?subResource.orValue('') == 'scale'
-            || ((oldObject.metadata.?annotations[?'argocd.argoproj.io/tracking-id'].orValue('').endsWith('/' + oldObject.metadata.?name.orValue('/'))
-              && oldObject.metadata.annotations['argocd.argoproj.io/tracking-id'].contains('/' + request.kind.kind + ':'))
-              || has(oldObject.metadata.labels) && oldObject.metadata.?managedFields.orValue([]).exists(m,
-                  m.?manager.orValue('') in ['argocd-controller', 'argocd-application-controller']))
-            || (request.kind.kind == 'CustomResourceDefinition'
-              || has(oldObject.metadata.labels) && (!has(oldObject.metadata.managedFields)
-                || oldObject.metadata.managedFields.exists(m, m.?manager.orValue('') in ['before-first-apply', 'ancient-changes'])))
-            || (oldObject.metadata.?labels[?'driftstamp.dev/drifted'].hasValue()
-              && (oldObject.metadata.?annotations[?'driftstamp.dev/record'].orValue('').contains(oldObject.metadata.uid)
-                || oldObject.metadata.?annotations[?'driftstamp.dev/record'].orValue('').contains('"new ' + request.kind.kind + '/'
-                  + oldObject.metadata.?namespace.orValue('') + '/' + oldObject.metadata.?name.orValue('') + '"'))))
-            && (
+                !request.userInfo.username.startsWith('system:'))
+              && !(request.userInfo.username.matches("^(?:aksService|hcpService|eks:.*|.*@container-engine-robot\\.iam\\.gserviceaccount\\.com|cluster-autoscaler|vpa-.*|cloud-controller-manager|k3s-cloud-controller-manager|rke2-cloud-controller-manager)$") || request.userInfo.?groups.orValue([]).exists(g, g.matches("^(?:system:nodes)$"))))
+            : (request.userInfo.username.matches("^(?:system:serviceaccount:.*:.*argocd-application-controller|system:serviceaccount:kube-system:argocd-manager|system:serviceaccount:.*:.*argocd-server|system:serviceaccount:.*:.*argocd-agent-agent|system:serviceaccount:.*:.*-agent-helm-sa|system:admin|system:anonymous|kube:admin|kubernetes-admin|kubernetes-super-admin|masterclient|clusterAdmin|clusterUser|system:serviceaccount:kubernetes-dashboard:.*|system:serviceaccount:.*:kubernetes-dashboard.*|system:serviceaccount:.*:headlamp.*|system:serviceaccount:.*:skooner.*|system:serviceaccount:portainer:.*)$") ? (
             request.userInfo.username.matches("^(?:system:serviceaccount:.*:.*argocd-application-controller|system:serviceaccount:kube-system:argocd-manager)$") ? (has(request.options.fieldManager) ? request.options.fieldManager.matches("^(?:argocd-server)$")
               : object != null && object.metadata.?managedFields.orValue([]).exists(m,
                   m.?manager.orValue('').matches("^(?:argocd-server)$")
@@ -1281,8 +1285,8 @@ webhooks:
             request.userInfo.username.matches("^(?:system:serviceaccount:.*:.*argocd-agent-agent|system:serviceaccount:.*:.*-agent-helm-sa)$") ? oldObject != null && !(request.kind.group == 'argoproj.io' && request.kind.kind in ['Application', 'ApplicationSet', 'AppProject'])
               && !oldObject.metadata.?annotations[?'argocd.argoproj.io/source-uid'].hasValue() :
             request.userInfo.username.matches("^(?:system:admin|system:anonymous|kube:admin|kubernetes-admin|kubernetes-super-admin|masterclient|clusterAdmin|clusterUser|system:serviceaccount:kubernetes-dashboard:.*|system:serviceaccount:.*:kubernetes-dashboard.*|system:serviceaccount:.*:headlamp.*|system:serviceaccount:.*:skooner.*|system:serviceaccount:portainer:.*)$") ? true :
-            request.userInfo.username.matches("^(?:aksService|hcpService|eks:.*|.*@container-engine-robot\\.iam\\.gserviceaccount\\.com|cluster-autoscaler|vpa-.*|cloud-controller-manager|k3s-cloud-controller-manager|rke2-cloud-controller-manager)$") || request.userInfo.?groups.orValue([]).exists(g, g.matches("^(?:system:nodes)$")) ? false :
-            request.userInfo.username.startsWith('system:serviceaccount:') ?
+            request.userInfo.username.matches("^(?:aksService|hcpService|eks:.*|.*@container-engine-robot\\.iam\\.gserviceaccount\\.com|cluster-autoscaler|vpa-.*|cloud-controller-manager|k3s-cloud-controller-manager|rke2-cloud-controller-manager)$") || request.userInfo.?groups.orValue([]).exists(g, g.matches("^(?:system:nodes)$")) ? false : false) :
+            (request.userInfo.username.startsWith('system:serviceaccount:') ?
               (false
               || (has(request.options.fieldManager) ? request.options.fieldManager.matches("^(?:argocd-server|Mozilla|k9s|headlamp.*|dashboard.*|kubectl.*|oc|helm|Terraform|terraform-provider-.*|HashiCorp|pulumi-.*)$")
               : object != null && object.metadata.?managedFields.orValue([]).exists(m,
@@ -1290,7 +1294,21 @@ webhooks:
                   && (oldObject == null ? size(object.metadata.managedFields) == 1
                     : !oldObject.metadata.?managedFields.orValue([]).exists(o, o.?manager == m.?manager && o.?time == m.?time))))
               && !false) :
-            !request.userInfo.username.startsWith('system:')))
+              !request.userInfo.username.startsWith('system:'))
+            && !(request.userInfo.username.matches("^(?:aksService|hcpService|eks:.*|.*@container-engine-robot\\.iam\\.gserviceaccount\\.com|cluster-autoscaler|vpa-.*|cloud-controller-manager|k3s-cloud-controller-manager|rke2-cloud-controller-manager)$") || request.userInfo.?groups.orValue([]).exists(g, g.matches("^(?:system:nodes)$"))))
+            && (request.?subResource.orValue('') == 'scale'
+            || ((oldObject.metadata.?annotations[?'argocd.argoproj.io/tracking-id'].orValue('').endsWith('/' + oldObject.metadata.?name.orValue('/'))
+              && oldObject.metadata.annotations['argocd.argoproj.io/tracking-id'].contains('/' + request.kind.kind + ':'))
+              || has(oldObject.metadata.labels) && oldObject.metadata.?managedFields.orValue([]).exists(m,
+                  m.?manager.orValue('') in ['argocd-controller', 'argocd-application-controller']))
+            || (request.kind.kind == 'CustomResourceDefinition'
+              || has(oldObject.metadata.labels) && (!has(oldObject.metadata.managedFields)
+                || oldObject.metadata.managedFields.exists(m, m.?manager.orValue('') in ['before-first-apply', 'ancient-changes'])))
+            || (oldObject.metadata.?labels[?'driftstamp.dev/drifted'].hasValue()
+              && (oldObject.metadata.?annotations[?'driftstamp.dev/record'].orValue('').contains(oldObject.metadata.uid)
+                || (oldObject.metadata.?annotations[?'driftstamp.dev/record'].hasValue()
+                  && oldObject.metadata.annotations['driftstamp.dev/record'].contains('"new ' + request.kind.kind + '/'
+                    + oldObject.metadata.?namespace.orValue('') + '/' + oldObject.metadata.?name.orValue('') + '"'))))))
   # Fails open, so that an admin can always change a namespace's mode.
   -
     name: switches.driftstamp.dev
@@ -1309,19 +1327,7 @@ webhooks:
           request.kind.kind == 'Unlock'
           || object.metadata.?labels[?'driftstamp.dev/mode'].orValue('-')
             != (oldObject == null ? '-' : oldObject.metadata.?labels[?'driftstamp.dev/mode'].orValue('-'))
-          || oldObject != null && (request.?subResource.orValue('') == 'scale'
-          || ((oldObject.metadata.?annotations[?'argocd.argoproj.io/tracking-id'].orValue('').endsWith('/' + oldObject.metadata.?name.orValue('/'))
-            && oldObject.metadata.annotations['argocd.argoproj.io/tracking-id'].contains('/' + request.kind.kind + ':'))
-            || has(oldObject.metadata.labels) && oldObject.metadata.?managedFields.orValue([]).exists(m,
-                m.?manager.orValue('') in ['argocd-controller', 'argocd-application-controller']))
-          || (request.kind.kind == 'CustomResourceDefinition'
-            || has(oldObject.metadata.labels) && (!has(oldObject.metadata.managedFields)
-              || oldObject.metadata.managedFields.exists(m, m.?manager.orValue('') in ['before-first-apply', 'ancient-changes'])))
-          || (oldObject.metadata.?labels[?'driftstamp.dev/drifted'].hasValue()
-            && (oldObject.metadata.?annotations[?'driftstamp.dev/record'].orValue('').contains(oldObject.metadata.uid)
-              || oldObject.metadata.?annotations[?'driftstamp.dev/record'].orValue('').contains('"new ' + request.kind.kind + '/'
-                + oldObject.metadata.?namespace.orValue('') + '/' + oldObject.metadata.?name.orValue('') + '"'))))
-          && (
+          || oldObject != null && (request.userInfo.username.matches("^(?:system:serviceaccount:.*:.*argocd-application-controller|system:serviceaccount:kube-system:argocd-manager|system:serviceaccount:.*:.*argocd-server|system:serviceaccount:.*:.*argocd-agent-agent|system:serviceaccount:.*:.*-agent-helm-sa|system:admin|system:anonymous|kube:admin|kubernetes-admin|kubernetes-super-admin|masterclient|clusterAdmin|clusterUser|system:serviceaccount:kubernetes-dashboard:.*|system:serviceaccount:.*:kubernetes-dashboard.*|system:serviceaccount:.*:headlamp.*|system:serviceaccount:.*:skooner.*|system:serviceaccount:portainer:.*)$") ? (
           request.userInfo.username.matches("^(?:system:serviceaccount:.*:.*argocd-application-controller|system:serviceaccount:kube-system:argocd-manager)$") ? (has(request.options.fieldManager) ? request.options.fieldManager.matches("^(?:argocd-server)$")
             : object != null && object.metadata.?managedFields.orValue([]).exists(m,
                 m.?manager.orValue('').matches("^(?:argocd-server)$")
@@ -1331,8 +1337,8 @@ webhooks:
           request.userInfo.username.matches("^(?:system:serviceaccount:.*:.*argocd-agent-agent|system:serviceaccount:.*:.*-agent-helm-sa)$") ? oldObject != null && !(request.kind.group == 'argoproj.io' && request.kind.kind in ['Application', 'ApplicationSet', 'AppProject'])
             && !oldObject.metadata.?annotations[?'argocd.argoproj.io/source-uid'].hasValue() :
           request.userInfo.username.matches("^(?:system:admin|system:anonymous|kube:admin|kubernetes-admin|kubernetes-super-admin|masterclient|clusterAdmin|clusterUser|system:serviceaccount:kubernetes-dashboard:.*|system:serviceaccount:.*:kubernetes-dashboard.*|system:serviceaccount:.*:headlamp.*|system:serviceaccount:.*:skooner.*|system:serviceaccount:portainer:.*)$") ? true :
-          request.userInfo.username.matches("^(?:aksService|hcpService|eks:.*|.*@container-engine-robot\\.iam\\.gserviceaccount\\.com|cluster-autoscaler|vpa-.*|cloud-controller-manager|k3s-cloud-controller-manager|rke2-cloud-controller-manager)$") || request.userInfo.?groups.orValue([]).exists(g, g.matches("^(?:system:nodes)$")) ? false :
-          request.userInfo.username.startsWith('system:serviceaccount:') ?
+          request.userInfo.username.matches("^(?:aksService|hcpService|eks:.*|.*@container-engine-robot\\.iam\\.gserviceaccount\\.com|cluster-autoscaler|vpa-.*|cloud-controller-manager|k3s-cloud-controller-manager|rke2-cloud-controller-manager)$") || request.userInfo.?groups.orValue([]).exists(g, g.matches("^(?:system:nodes)$")) ? false : false) :
+          (request.userInfo.username.startsWith('system:serviceaccount:') ?
             (false
             || (has(request.options.fieldManager) ? request.options.fieldManager.matches("^(?:argocd-server|Mozilla|k9s|headlamp.*|dashboard.*|kubectl.*|oc|helm|Terraform|terraform-provider-.*|HashiCorp|pulumi-.*)$")
             : object != null && object.metadata.?managedFields.orValue([]).exists(m,
@@ -1340,4 +1346,18 @@ webhooks:
                 && (oldObject == null ? size(object.metadata.managedFields) == 1
                   : !oldObject.metadata.?managedFields.orValue([]).exists(o, o.?manager == m.?manager && o.?time == m.?time))))
             && !false) :
-          !request.userInfo.username.startsWith('system:'))
+            !request.userInfo.username.startsWith('system:'))
+          && !(request.userInfo.username.matches("^(?:aksService|hcpService|eks:.*|.*@container-engine-robot\\.iam\\.gserviceaccount\\.com|cluster-autoscaler|vpa-.*|cloud-controller-manager|k3s-cloud-controller-manager|rke2-cloud-controller-manager)$") || request.userInfo.?groups.orValue([]).exists(g, g.matches("^(?:system:nodes)$"))))
+          && (request.?subResource.orValue('') == 'scale'
+          || ((oldObject.metadata.?annotations[?'argocd.argoproj.io/tracking-id'].orValue('').endsWith('/' + oldObject.metadata.?name.orValue('/'))
+            && oldObject.metadata.annotations['argocd.argoproj.io/tracking-id'].contains('/' + request.kind.kind + ':'))
+            || has(oldObject.metadata.labels) && oldObject.metadata.?managedFields.orValue([]).exists(m,
+                m.?manager.orValue('') in ['argocd-controller', 'argocd-application-controller']))
+          || (request.kind.kind == 'CustomResourceDefinition'
+            || has(oldObject.metadata.labels) && (!has(oldObject.metadata.managedFields)
+              || oldObject.metadata.managedFields.exists(m, m.?manager.orValue('') in ['before-first-apply', 'ancient-changes'])))
+          || (oldObject.metadata.?labels[?'driftstamp.dev/drifted'].hasValue()
+            && (oldObject.metadata.?annotations[?'driftstamp.dev/record'].orValue('').contains(oldObject.metadata.uid)
+              || (oldObject.metadata.?annotations[?'driftstamp.dev/record'].hasValue()
+                && oldObject.metadata.annotations['driftstamp.dev/record'].contains('"new ' + request.kind.kind + '/'
+                  + oldObject.metadata.?namespace.orValue('') + '/' + oldObject.metadata.?name.orValue('') + '"')))))

@@ -29,32 +29,42 @@ false
 (request.kind.group == 'argoproj.io' && request.kind.kind in ['Application', 'ApplicationSet', 'AppProject'])
 {{- end }}
 
-{{/* Whether a person or a pipeline is writing. The same steps as webhook/context/identity.py. */}}
+{{/* Whether the writer is among these users or groups. */}}
+{{- define "driftstamp.among" -}}
+{{- $tests := list }}
+{{- with .users }}
+  {{- $tests = append $tests (printf "request.userInfo.username.matches(%s)" (include "driftstamp.regex" .)) }}
+{{- end }}
+{{- with .groups }}
+  {{- $tests = append $tests (printf "request.userInfo.?groups.orValue([]).exists(g, g.matches(%s))" (include "driftstamp.regex" .)) }}
+{{- end }}
+{{- join " || " $tests }}
+{{- end }}
+
+{{/* Whether a person or a pipeline is writing, with the same result as webhook/context/identity.py.
+Most writers are controllers that no list names, so one test of all the lists comes first. */}}
 {{- define "driftstamp.manual" -}}
 {{- $configured := .Values.settings.identities | default dict }}
 {{- $builtIn := .Files.Get "files/identities.yaml" | fromYaml }}
 {{- $managers := dict }}
+{{- $named := dict "users" list "groups" list }}
+{{- $controllers := dict "users" list "groups" list }}
 {{- range $layer, $classes := dict "configured" $configured "builtIn" $builtIn }}
-  {{- range $class := list "argocd" "ui" "people" "shared" "pipelines" "controllers" }}
-    {{- $names := (get $classes $class | default dict).managers | default list }}
-    {{- $key := printf "%s-%s" $layer (has $class (list "argocd" "controllers") | ternary "machine" "manual") }}
-    {{- $_ := set $managers $key (concat (get $managers $key | default list) $names) }}
-    {{- if eq $class "ui" }}{{ $_ := set $managers "ui" (concat (get $managers "ui" | default list) $names) }}{{ end }}
-  {{- end }}
-{{- end -}}
-(
-{{- range $classes := list $configured $builtIn }}
   {{- range $class := list "argocd" "ui" "agents" "people" "shared" "pipelines" "controllers" }}
     {{- $patterns := get $classes $class | default dict }}
-    {{- $tests := list }}
-    {{- with $patterns.users }}
-      {{- $tests = append $tests (printf "request.userInfo.username.matches(%s)" (include "driftstamp.regex" .)) }}
+    {{- $listed := ternary $controllers $named (eq $class "controllers") }}
+    {{- range list "users" "groups" }}{{ $_ := set $listed . (concat (get $listed .) (get $patterns . | default list)) }}{{ end }}
+    {{- $key := printf "%s-%s" $layer (has $class (list "argocd" "controllers") | ternary "machine" "manual") }}
+    {{- range ternary (list $key "ui") (list $key) (eq $class "ui") }}
+      {{- $_ := set $managers . (concat (get $managers . | default list) ($patterns.managers | default list)) }}
     {{- end }}
-    {{- with $patterns.groups }}
-      {{- $tests = append $tests (printf "request.userInfo.?groups.orValue([]).exists(g, g.matches(%s))" (include "driftstamp.regex" .)) }}
-    {{- end }}
-    {{- if $tests }}
-{{ join " || " $tests }} ?
+  {{- end }}
+{{- end -}}
+({{ include "driftstamp.among" $named }} ? (
+{{- range $classes := list $configured $builtIn }}
+  {{- range $class := list "argocd" "ui" "agents" "people" "shared" "pipelines" "controllers" }}
+    {{- with include "driftstamp.among" (get $classes $class | default dict) }}
+{{ . }} ?
       {{- if eq $class "argocd" }} {{ include "driftstamp.writtenBy" $managers.ui }}
       {{- else if eq $class "ui" }} !{{ include "driftstamp.argoDryRun" $ }}
       {{- else if eq $class "agents" }} oldObject != null && !{{ include "driftstamp.argoKind" $ }}
@@ -63,12 +73,13 @@ false
       {{- end }} :
     {{- end }}
   {{- end }}
-{{- end }}
-request.userInfo.username.startsWith('system:serviceaccount:') ?
+{{- end }} false) :
+(request.userInfo.username.startsWith('system:serviceaccount:') ?
   ({{ include "driftstamp.writtenBy" (get $managers "configured-manual") }}
   || {{ include "driftstamp.writtenBy" (get $managers "builtIn-manual") }}
   && !{{ include "driftstamp.writtenBy" (get $managers "configured-machine") }}) :
-!request.userInfo.username.startsWith('system:'))
+  !request.userInfo.username.startsWith('system:'))
+&& !({{ include "driftstamp.among" $controllers }}))
 {{- end }}
 
 {{/* Whether it has a tracking id that names it, and not a copy of its parent's. Takes object or oldObject. */}}
@@ -93,8 +104,9 @@ request.userInfo.username.startsWith('system:serviceaccount:') ?
 
 {{/* Whether it carries a stamp that was made for it before it had a uid. Takes object or oldObject. */}}
 {{- define "driftstamp.stampedAsNew" -}}
-{{ . }}.metadata.?annotations[?'driftstamp.dev/record'].orValue('').contains('"new ' + request.kind.kind + '/'
-  + {{ . }}.metadata.?namespace.orValue('') + '/' + {{ . }}.metadata.?name.orValue('') + '"')
+({{ . }}.metadata.?annotations[?'driftstamp.dev/record'].hasValue()
+  && {{ . }}.metadata.annotations['driftstamp.dev/record'].contains('"new ' + request.kind.kind + '/'
+    + {{ . }}.metadata.?namespace.orValue('') + '/' + {{ . }}.metadata.?name.orValue('') + '"'))
 {{- end }}
 
 {{/* Whether a person writes to something that lasts, and is not ours. */}}
@@ -126,10 +138,7 @@ It may repeat a sync that was shaped, or revert a scale that is not on the recor
 {{- define "driftstamp.overrules" -}}
 {{- $configured := (.Values.settings.identities | default dict).argocd | default dict }}
 {{- $users := concat (.Files.Get "files/identities.yaml" | fromYaml).argocd.users ($configured.users | default list) -}}
-(request.userInfo.username.matches({{ include "driftstamp.regex" $users }})
-{{- with $configured.groups }}
-  || request.userInfo.?groups.orValue([]).exists(g, g.matches({{ include "driftstamp.regex" . }}))
-{{- end }})
+({{ include "driftstamp.among" (dict "users" $users "groups" $configured.groups) }})
 && !request.dryRun && (oldObject.metadata.?managedFields.orValue([]).exists(m,
     !m.?manager.orValue('').startsWith('argocd-') && !(m in object.metadata.?managedFields.orValue([])))
   || oldObject.?spec.?replicas.orValue(1) == 0 && object.?spec.?replicas.orValue(1) != 0)
@@ -137,9 +146,9 @@ It may repeat a sync that was shaped, or revert a scale that is not on the recor
 {{- end }}
 
 {{- define "driftstamp.guarded" -}}
-(request.?subResource.orValue('') == 'scale'
+{{ include "driftstamp.manual" . }}
+&& (request.?subResource.orValue('') == 'scale'
 || {{ include "driftstamp.tracked" . }}
 || {{ include "driftstamp.mayBeListed" . }}
 || {{ include "driftstamp.stamped" "oldObject" }})
-&& {{ include "driftstamp.manual" . }}
 {{- end }}

@@ -63,7 +63,8 @@ annotations:
 {{- if eq $default "off" }}{{ $active = list $notOwn (merge (dict "values" (list "audit" "surface" "block")) $modeIn) }}{{ end }}
 {{- /* The default mode adds and removes hooks, so that no selector has to change with it. */}}
 {{- $diffs := dict "diff-labelled" (list $notOwn (merge (dict "values" (list "surface" "block")) $modeIn)) }}
-{{- if has $default (list "surface" "block") }}{{ $_ := set $diffs "diff-by-default" (list $notOwn $unlabelled) }}{{ end }}
+{{- $surfacesByDefault := has $default (list "surface" "block") }}
+{{- if $surfacesByDefault }}{{ $_ := set $diffs "diff-by-default" (list $notOwn $unlabelled) }}{{ end }}
 {{- $guards := dict "block" (list $notOwn (merge (dict "values" (list "block")) $modeIn)) }}
 {{- if eq $default "block" }}
 {{- $_ := set $guards "block-by-default" (list (merge (dict "values" (list $own "kube-system")) $notOwn) $unlabelled) }}
@@ -92,7 +93,7 @@ webhooks:
               && request.userInfo.username.startsWith('system:')
               && !oldObject.metadata.?annotations[?'driftstamp.dev/summary'].hasValue()))
           || {{ include "driftstamp.overrules" . | indent 10 | trim }}
-          {{- if $repairsDiff }}
+          {{- if and $repairsDiff $surfacesByDefault }}
           || {{ include "driftstamp.diffMayHide" . | indent 10 | trim }}
           {{- end }}
           || {{ include "driftstamp.guarded" . | indent 10 | trim }}
@@ -125,19 +126,24 @@ webhooks:
   {{- if $repairsDiff }}
   {{- range $name, $namespaces := $diffs }}
   # A later webhook may turn Git's value into the live one, and then the note on a dry run must go again.
+  # Where only labelled namespaces surface drift, this hook also takes the first call, so that the others make none.
   - {{- include "driftstamp.hook" (list $ $name "/mutate") | nindent 4 }}
     failurePolicy: Ignore
     timeoutSeconds: 2
     reinvocationPolicy: IfNeeded
     {{- include "driftstamp.rules" (list $ (list "UPDATE") "*" (list "")) | nindent 4 }}
     {{- include "driftstamp.namespaceSelector" (list $ "Mutating" $name $namespaces) | nindent 4 }}
+    {{- if $surfacesByDefault }}
     objectSelector:
       matchExpressions:
         - {key: driftstamp.dev/pending, operator: Exists}
+    {{- else }}
+    objectSelector: {}
+    {{- end }}
     matchConditions:
       - name: argo-cd-diff
         expression: |-
-          {{ include "driftstamp.argoDryRun" $ }}
+          {{ include (ternary "driftstamp.argoDryRun" "driftstamp.diffMayHide" $surfacesByDefault) $ | indent 10 | trim }}
   {{- end }}
   {{- end }}
   # Signs an unlock with the authenticated user, so it must not be skipped.
