@@ -30,7 +30,7 @@ def check_reply(server, case, reply):
     elif server == "driftstamp" and case.decision == "stamped":
         assert user in {change["user"] for change in changes(result).values()}
         assert not any("held" in change for change in changes(result).values())
-        assert any(step["path"] == "/metadata/managedFields" for step in patch)
+        assert result["metadata"]["managedFields"] != request["object"]["metadata"]["managedFields"]
     elif server == "driftstamp":
         assert is_clean(result)
 

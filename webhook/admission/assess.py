@@ -1,8 +1,8 @@
 """The one judgement of a write. Recording, blocking and `explain` all act on it."""
 
-from dataclasses import dataclass, field
 from typing import Literal
 
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from webhook.argo.application import destination_of
@@ -22,16 +22,15 @@ from webhook.model.record import Change
 from webhook.model.summary import Summary, summarise
 
 
-@dataclass(frozen=True, slots=True)
-class Assessment:
+class Assessment(Struct, frozen=True):
     write: Write
     # The object's drift after the write, with each change's fate.
     drift: Drift = field(default_factory=Drift)
     # What this write did, which for a second edit of a field is not its drift.
-    edit: list[Change] = field(default_factory=list)
-    routine: list[Change] = field(default_factory=list)
+    edit: list[Change] = []
+    routine: list[Change] = []
     # What it changed that can be no drift, and still belongs in the history.
-    noted: list[Change] = field(default_factory=list)
+    noted: list[Change] = []
     deletes: bool = False
     creates: bool = False
 

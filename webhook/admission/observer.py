@@ -3,7 +3,7 @@
 It runs after all mutation, when a new object has its name and uid.
 """
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from webhook.admission import messages
 from webhook.admission.assess import Assessment, assess

@@ -1,7 +1,8 @@
 """/mutate: stamps edits and hands them over. It never denies a write to a user's object."""
 
 from contextlib import suppress
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from webhook.admission import controls, diff_repair, messages, previews, reapply, requests, scale, shaping
 from webhook.admission.assess import Assessment, assess

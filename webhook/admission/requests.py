@@ -1,11 +1,11 @@
 """Changes to the record that somebody asks for: the commands, a scale that has committed, a keep that has ended."""
 
 from contextlib import suppress
-from dataclasses import replace
 from typing import Literal, NamedTuple
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from webhook.admission.assess import with_fates
 from webhook.context.policy import Policy

@@ -1,6 +1,6 @@
 """The answer to a review, and the work that follows it."""
 
-from dataclasses import dataclass, field
+from msgspec import Struct
 
 from webhook.handover.patch import Patch
 from webhook.model.ends import Ending
@@ -9,12 +9,11 @@ from webhook.model.review import Review
 from webhook.model.summary import Summary
 
 
-@dataclass(frozen=True, slots=True)
-class Verdict:
+class Verdict(Struct, frozen=True):
     # One of a few words, for metrics.
     decision: str = "allowed"
-    patch: Patch = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
+    patch: Patch = []
+    warnings: list[str] = []
     denial: str = ""
     entry: Entry | None = None
     # The record that the committed object must carry if this review was the one that wrote it.
@@ -22,7 +21,7 @@ class Verdict:
     # A scale, to be judged again on its parent once it has committed.
     scale: Review | None = None
     # The recorded changes that the write ends.
-    endings: list[Ending] = field(default_factory=list)
+    endings: list[Ending] = []
     # The drift that the write leaves.
     summary: Summary | None = None
     # For a denial, a digest that is the same for each retry.

@@ -1,7 +1,9 @@
 """Who is writing to which tracked object, and under which mode."""
 
-from dataclasses import dataclass, replace
 from functools import cached_property
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from webhook.argo import claims
 from webhook.argo.applied import Applied, last_applied
@@ -26,8 +28,7 @@ from webhook.model.times import timestamp
 LONGEST_REASON = 200
 
 
-@dataclass(frozen=True)
-class Write:
+class Write(Struct, frozen=True, dict=True):
     review: Review
     obj: TrackedObject
     actor: Actor

@@ -1,8 +1,9 @@
 """An object's drift, and what is still true of a stored record."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from enum import Enum, auto
+
+from msgspec import Struct
 
 from webhook.fields.paths import Path
 from webhook.model import names
@@ -18,23 +19,22 @@ class Origin(Enum):
     SURFACED = auto()
 
 
-@dataclass(frozen=True, slots=True)
-class Drift:
-    changes: list[Change] = field(default_factory=list)
+class Drift(Struct, frozen=True):
+    changes: list[Change] = []
     dropped: Dropped | None = None
     # The marker is in place: no sync has happened since it was set.
     marked: bool = False
 
     # The rest tells what the write in hand did. First, by path, the changes that it made or surfaced.
-    origins: Mapping[str, Origin] = field(default_factory=dict)
+    origins: Mapping[str, Origin] = {}
     # Fields that it set and that are no drift, so that a sync may keep them.
-    others: list[Path] = field(default_factory=list)
+    others: list[Path] = []
     # Changes that it undid, or that Git adopted. Their fields return to Argo CD.
-    settled: list[Change] = field(default_factory=list)
+    settled: list[Change] = []
     # Changes that it took off the record, each with the manager that is to own its field.
-    let_go: list[tuple[Change, str]] = field(default_factory=list)
+    let_go: list[tuple[Change, str]] = []
     # Fields that Git declares, whose other owners give up their share.
-    released: list[Change] = field(default_factory=list)
+    released: list[Change] = []
     # The managers that stand for people's tools, and so may lose fields to Argo CD.
     tools: tuple[str, ...] = ()
 

@@ -1,6 +1,6 @@
 """The one place where fates are decided."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from webhook.context.write import Write
 from webhook.drift.live import Drift

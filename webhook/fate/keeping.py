@@ -1,6 +1,6 @@
 """Which changes are kept: held, and put back into any sync that would revert them."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from webhook.argo.sync import Method
 from webhook.context.tracked import TrackedObject

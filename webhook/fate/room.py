@@ -1,6 +1,6 @@
 """How much of its drift an object has room to record."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from webhook.context.write import Write
 from webhook.drift.live import Drift

@@ -126,7 +126,7 @@ def spell(path: Path) -> str:
 
 
 def without_member(path: Path) -> str:
-    """Spell a path for those who may not see values. A set's member is its value, so the path ends at the set."""
+    """Spell a path up to the first member of a set."""
     return spell(tuple(takewhile(lambda step: is_field(step) or is_keyed(step), path)))
 
 

@@ -11,7 +11,7 @@ from webhook.fields.diff import Difference
 from webhook.fields.document import ABSENT, Document, clone, same
 from webhook.fields.paths import Path, is_field, pointer
 from webhook.handover.managers import Managers
-from webhook.handover.patch import Patch
+from webhook.handover.patch import Patch, set_managers
 from webhook.model.record import encode
 from webhook.model.resource import Resource
 
@@ -56,7 +56,7 @@ def amended(write: Write, amendments: Amendments) -> tuple[Resource, Patch]:
         managers.give(entry.identity, entry.fields.split(*restored)[1])
     entries = managers.result()
     if entries is not None:
-        patch.append({"op": "add", "path": "/metadata/managedFields", "value": entries})
+        patch += set_managers(obj.new.managers, entries)
     body.root["metadata"]["managedFields"] = msgspec.Raw(encode(obj.new.managers if entries is None else entries))
     return Resource.parse(encode(body.root)), patch
 

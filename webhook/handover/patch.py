@@ -11,13 +11,24 @@ Patch = list[dict[str, Any]]
 # None stands for a key that must not be there.
 Wanted = dict[str, str | None]
 
+_MANAGERS = "/metadata/managedFields"
+
 
 def set_stamp(new: Resource, annotations: Wanted, *, labelled: bool, managers: list[Manager] | None = None) -> Patch:
     patch = set_keys("annotations", new.meta.annotations, annotations)
     patch += set_keys("labels", new.meta.labels, {names.DRIFTED_LABEL: "true" if labelled else None})
-    if managers is not None:
-        patch.append({"op": "add", "path": "/metadata/managedFields", "value": managers})
-    return patch
+    return patch if managers is None else patch + set_managers(new.managers, managers)
+
+
+def set_managers(current: list[Manager], wanted: list[Manager]) -> Patch:
+    """Return the patch that gives managedFields these entries. It leaves out those that stay, which can be large."""
+    if not current:
+        return [{"op": "add", "path": _MANAGERS, "value": wanted}]
+    had, has = set(map(id, current)), set(map(id, wanted))
+    gone = [index for index, entry in enumerate(current) if id(entry) not in has]
+    patch: Patch = [{"op": "remove", "path": f"{_MANAGERS}/{index}"} for index in reversed(gone)]
+    added = [(index, entry) for index, entry in enumerate(wanted) if id(entry) not in had]
+    return patch + [{"op": "add", "path": f"{_MANAGERS}/{index}", "value": entry} for index, entry in added]
 
 
 def erase(resource: Resource) -> Patch:

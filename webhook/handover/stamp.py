@@ -1,7 +1,8 @@
 """From decided drift to the JSON patch that stamps it on the object."""
 
-from dataclasses import replace
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from webhook.context.tracked import as_last_applied
 from webhook.context.write import Write

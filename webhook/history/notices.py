@@ -3,7 +3,6 @@
 from typing import Any
 
 from webhook.admission.messages import listing
-from webhook.fields.paths import without_member
 from webhook.model.entry import Action, Entry
 from webhook.model.record import Change
 from webhook.model.text import clip, printable
@@ -30,15 +29,11 @@ _VERBS: dict[Action, str] = {
 _STAYS = {"": "", "all": ". It stays.", "some": ". A sync reverts a part of it.", "none": ". A sync reverts it."}
 
 
-def _bare(changes: list[Change]) -> list[Change]:
-    """Return the changes with paths that hold no member of a set, since that is a value."""
-    return [Change(without_member(change.steps), change.op) if "[=" in change.path else change for change in changes]
-
-
 def sentence(entry: Entry) -> str:
     who = f"{entry.person} (through Argo CD)" if entry.person else entry.who
     app = f", Application {entry.app}" if entry.app else ""
-    what = f": {listing(_bare(entry.changes), 5)}" if entry.changes else ""
+    bare = [Change(change.bare_path, change.op) for change in entry.changes]
+    what = f": {listing(bare, 5)}" if bare else ""
     why = f" ({entry.reason})" if entry.reason else ""
     why += f" until {entry.kept_until}, when Argo CD may revert it" if entry.kept_until else ""
     doubt = " [not confirmed]" if entry.is_doubtful else ""
@@ -64,7 +59,7 @@ def brief(entry: Entry) -> dict[str, Any]:
         "kind": target.kind,
         "namespace": target.namespace,
         "name": target.name,
-        "changes": [{"path": clip(change.path, 300), "op": change.op} for change in _bare(entry.changes[:_MOST_PATHS])],
+        "changes": [{"path": clip(change.bare_path, 300), "op": change.op} for change in entry.changes[:_MOST_PATHS]],
         "dropped": max(len(entry.changes) - _MOST_PATHS, 0) + entry.dropped,
         "blockable": entry.blockable,
         "stays": entry.stays,

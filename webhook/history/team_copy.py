@@ -3,7 +3,6 @@
 from msgspec import Raw, Struct, json
 from msgspec.structs import replace
 
-from webhook.fields.paths import without_member
 from webhook.model import names
 from webhook.model.credentials import holds_credential
 from webhook.model.entry import Entry, Target
@@ -51,4 +50,4 @@ def as_stored_today(entry: Entry) -> list[Change]:
 
 
 def _hidden(change: Change) -> Change:
-    return replace(change.without_values("hidden"), path=without_member(change.steps))
+    return replace(change.without_values("hidden"), path=change.bare_path)

@@ -123,6 +123,11 @@ class Change(Struct, omit_defaults=True, frozen=True, dict=True):
         return self.path, self.op == "reorder", self.version, self.time
 
     @property
+    def bare_path(self) -> str:
+        """The path for those who may not see values. A set's member is its value, so it ends at the set."""
+        return paths.without_member(self.steps) if "[=" in self.path else self.path
+
+    @property
     def who(self) -> str:
         return with_alias(self.user, self.alias)
 

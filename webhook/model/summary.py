@@ -2,7 +2,6 @@
 
 from msgspec import Struct
 
-from webhook.fields.paths import without_member
 from webhook.model.entry import Target
 from webhook.model.record import Change, Keep
 from webhook.model.text import clip
@@ -38,7 +37,7 @@ def summarise(target: Target, app: str, namespace: str, changes: list[Change], u
     oldest = sorted(changes, key=lambda change: change.time or "~")[:_MOST_LISTED]
     listed = tuple(
         Listed(
-            clip(without_member(change.steps), _LONGEST_PATH), change.who or change.manager, change.time, change.held,
+            clip(change.bare_path, _LONGEST_PATH), change.who or change.manager, change.time, change.held,
             change.kept, change.declared or not change.held,
         )
         for change in oldest

@@ -14,6 +14,7 @@ from webhook.cluster.caches import Caches
 from webhook.cluster.client import ApiError, Cluster, api_path
 from webhook.cluster.siblings import Siblings
 from webhook.context import unnamed
+from webhook.context.identity import Actor
 from webhook.context.policy import Policy
 from webhook.context.tracked import TrackedObject
 from webhook.context.unlocks import open_window
@@ -38,8 +39,15 @@ class Lookups:
         self._cluster, self._hub, self._policy, self._facts = cluster, hub, policy, caches.facts
         self._siblings = Siblings(cluster, caches.applications.items, _INSPECTING_SECONDS)
 
-    async def prepare(self, review: Review, now: float) -> None:
-        actor, is_request = self._policy.actor(review), names.REQUEST in review.new.annotations
+    async def prepare(self, review: Review, now: float, *, is_stamping: bool) -> None:
+        actor = self._policy.actor(review)
+        if unnamed.is_in_doubt(review, actor) and not review.dry_run:
+            await self._look_for_sync(review, actor)
+        if is_stamping and review.operation == "UPDATE":
+            await self._for_stamp(review, actor, now)
+
+    async def _for_stamp(self, review: Review, actor: Actor, now: float) -> None:
+        is_request = names.REQUEST in review.new.annotations
         if is_request:
             with suppress(InputError, ApiError, TimeoutError):
                 await self._for_request(review)
@@ -49,10 +57,9 @@ class Lookups:
             with suppress(ApiError, TimeoutError):
                 await self._await_scale(review, now)
 
-    async def look_for_sync(self, review: Review) -> None:
+    async def _look_for_sync(self, review: Review, actor: Actor) -> None:
         """Read the Application anew if the write may be an unnamed Argo CD's. The cache can lag behind a sync."""
-        actor = self._policy.actor(review)
-        obj = self._tracked(review) if unnamed.is_in_doubt(review, actor) and not review.dry_run else None
+        obj = self._tracked(review)
         if obj and obj.app and not obj.app.last_sync.is_running and unnamed.may_be_argo_cd(review, obj, actor):
             # Without an answer, it is safer to leave a person's write unstamped than to stamp a sync.
             review.is_during_sync = True

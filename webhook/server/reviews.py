@@ -52,9 +52,7 @@ class Reviews:
         if not self._caches.is_ready:
             return self._answer(endpoint, review, _unrecorded(review, _NOT_READY), now)
         try:
-            await self._lookups.look_for_sync(review)
-            if endpoint == "mutate" and review.operation == "UPDATE":
-                await self._lookups.prepare(review, now)
+            await self._lookups.prepare(review, now, is_stamping=endpoint == "mutate")
             now = time.time()
             return self._answer(endpoint, review, judge(review, self._policy, self._caches.facts, now), now)
         except Exception as error:
@@ -66,7 +64,7 @@ class Reviews:
         if not self._caches.is_ready:
             return self._answer("validate", review, self._unjudged(review, _NOT_READY, strict=True), now)
         try:
-            await self._lookups.look_for_sync(review)
+            await self._lookups.prepare(review, now, is_stamping=False)
             judged = review
             if review.is_scale and self._is_guarded(review, strict=strict):
                 judged = scale.on_parent(review, await scales.read_parent(self._cluster, review, facts), facts)

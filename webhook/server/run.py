@@ -1,6 +1,7 @@
 """Starting and stopping the server."""
 
 import asyncio
+import gc
 import signal
 import ssl
 from contextlib import AsyncExitStack
@@ -35,6 +36,8 @@ _DRAIN_SECONDS = 20
 
 def serve(settings: Settings, kubeconfig: str | None, host: str, port: int) -> None:
     logs.configure(settings.log_level, settings.cluster_name)
+    # The modules never go, and each full collection would spend 70 ms on them while reviews wait.
+    gc.freeze()
     uvloop.run(_serve(settings, kubeconfig, host, port))
 
 
