@@ -3,13 +3,14 @@
 from msgspec import Struct
 
 from webhook.admission import explanation, messages, requests
-from webhook.admission.assess import assess
+from webhook.admission.assess import assess, with_fates
 from webhook.admission.requests import Request, carry_out, refusal
 from webhook.argo import forecast
 from webhook.argo.sources import Sources
 from webhook.context.facts import Facts
 from webhook.context.policy import Policy
 from webhook.context.write import Write, identify
+from webhook.drift.live import Drift
 from webhook.fate import keeping
 from webhook.fate.room import RESERVE, free_bytes
 from webhook.model.record import Change
@@ -39,12 +40,14 @@ class Plan(Struct, omit_defaults=True):
     has_effect: bool = False
 
 
-def plan(request: Request, write: Write | str, policy: Policy) -> Plan:
+def plan(request: Request, write: Write | str, policy: Policy, decided: Drift | None = None) -> Plan:
+    """Return what a request would do. Once it is done, `decided` has the fates that it came to."""
     if isinstance(write, str):
         return Plan(untracked=write)
     if request.action == "keep":
         return _keep_plan(requests.keeping(request, write))
     drift, changes = carry_out(request, write, policy)
+    changes = changes if decided is None else with_fates(changes, decided)
     listed = shrink(changes, (free_bytes(write) - RESERVE) // 2)
     prospects = {index: messages.prospect(write, change) for index, change in enumerate(listed) if change.held}
     revert = forecast.revert(write.obj.app, write.obj.argo, write.now)

@@ -6,50 +6,31 @@ answers, the same function runs here.
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Sequence
-from typing import Any, NamedTuple, TypeVar
+from collections import defaultdict
+from collections.abc import Sequence
 
 from webhook.admission import previews
 from webhook.admission.previews import Plan
 from webhook.admission.requests import Request, carry_out
-from webhook.cli import terminal
 from webhook.cli.asking import ask
+from webhook.cli.jobs import CHANGED, TRIES, Job, in_parallel
 from webhook.cli.session import Session
-from webhook.cluster.client import JSON_PATCH, MERGE_PATCH, ApiError, Cluster
+from webhook.cli.unwatched import write_stamp
+from webhook.cluster.client import ApiError, Cluster
 from webhook.cluster.discovery import Kind
 from webhook.context.facts import Facts
 from webhook.context.policy import Policy
 from webhook.context.write import Write, identify
+from webhook.drift.live import live_drift
 from webhook.fields.document import same
-from webhook.handover.patch import Patch, erase
+from webhook.handover.patch import erase
 from webhook.handover.stamp import Stamp, stamp
 from webhook.model import names
 from webhook.model.entry import Target
 from webhook.model.errors import InputError
-from webhook.model.record import encode
+from webhook.model.record import encode, stored_record
 from webhook.model.resource import Resource
 from webhook.model.review import UserInfo, imagined_update
-
-_TRIES = 10
-_AT_ONCE = 8
-_CHANGED = "it changed since it was read; run the command again"
-_T = TypeVar("_T")
-
-
-class Job(NamedTuple):
-    kind: Kind
-    resource: Resource
-    request: Request
-
-    @property
-    def path(self) -> str:
-        return self.kind.path(self.resource.meta.namespace, self.resource.meta.name)
-
-    @property
-    def scope(self) -> tuple[Kind, str]:
-        """The kind and namespace. The webhook's rules go by those, so one dry run speaks for all that share them."""
-        meta = self.resource.meta
-        return self.kind, meta.name if self.resource.is_namespace else meta.namespace
 
 
 class Restamper:
@@ -58,6 +39,7 @@ class Restamper:
         self.policy, self.facts = policy, facts
         self._now = time.time()
         self._is_watched: dict[tuple[Kind, str], bool] = {}
+        self._asking = defaultdict[tuple[Kind, str], asyncio.Lock](asyncio.Lock)
         self._has_noted = False
 
     @classmethod
@@ -82,19 +64,33 @@ class Restamper:
             self._session.note_unknown("this is no sure plan")
         return answer or self.local_plan(job)
 
+    def knows_enough(self, job: Job) -> bool:
+        """Tell whether the caller may read all that a plan rests on, so that only the fates may come out otherwise."""
+        write = self._write_of(job)
+        return not (self._session.unknown or isinstance(write, str) or write.obj.app is None)
+
+    def outcome(self, job: Job, stored: Resource) -> Plan:
+        """Return what a request has done, with the fates that are on the object's record now."""
+        return previews.plan(job.request, self._write_of(job), self.policy, live_drift(stored, stored_record(stored)))
+
     async def run(self, jobs: Sequence[Job]) -> int:
-        """Carry out the jobs, and return how many succeeded. The others are added to the session's problems."""
+        """Carry out the jobs, and return how many succeeded."""
 
-        async def attempt(job: Job) -> bool:
-            try:
-                await self._write(job)
-            except (ApiError, InputError) as error:
-                cause = _CHANGED if isinstance(error, ApiError) and error.status == 409 else error
-                self._session.problems.append(f"{Target.of(job.resource).place}: {cause}")
-                return False
-            return True
+        async def succeeds(job: Job) -> bool:
+            return await self.attempt(job) is not None
 
-        return sum(await in_parallel(attempt, jobs))
+        return sum(await in_parallel(succeeds, jobs))
+
+    async def attempt(self, job: Job) -> Resource | None:
+        """Carry out a job, and return the object as that left it. A failure is added to the session's problems."""
+        try:
+            return await self._write(job)
+        except (ApiError, InputError) as error:
+            status = error.status if isinstance(error, ApiError) else None
+            # What is gone needs no cleaning.
+            if (status, job.request.action) != (404, "cleanup"):
+                self._session.problems.append(f"{Target.of(job.resource).place}: {CHANGED if status == 409 else error}")
+            return None
 
     async def _ask(self, job: Job) -> Plan | None:
         # `cleanup` is never the webhook's to do, so it only learns whether there is one.
@@ -113,95 +109,33 @@ class Restamper:
             return Stamp(erase(job.resource), None, None)
         return stamp(write, carry_out(job.request, write, self.policy).drift)
 
-    async def _write(self, job: Job) -> None:
-        if job.scope not in self._is_watched:
-            await self._ask(job)
+    async def _write(self, job: Job) -> Resource:
+        async with self._asking[job.scope]:
+            if job.scope not in self._is_watched:
+                await self._ask(job)
         if not self._is_watched[job.scope]:
-            await self._write_directly(job)
-        elif job.request.action == "cleanup":
+            return await write_stamp(self._cluster, job, self._stamp_of)
+        if job.request.action == "cleanup":
             raise InputError("the webhook still guards it; uninstall driftstamp or set the namespace's mode to off")
-        elif names.REQUEST in (await self._request(job)).annotations:
-            await self._patch(job, {"metadata": {"annotations": {names.REQUEST: None}}})
+        stored = await self._request(job)
+        if names.REQUEST in stored.annotations:
+            await job.patch(self._cluster, {"metadata": {"annotations": {names.REQUEST: None}}})
             raise InputError("the webhook did not answer; run the command again")
+        return stored
 
     async def _request(self, job: Job) -> Resource:
         """Send the request for the object as it was planned for. A new status or an empty sync changes no plan."""
         seen = current = job.resource
         annotations = {names.REQUEST: encode(job.request).decode()}
-        for _ in range(_TRIES):
+        for _ in range(TRIES):
             try:
                 metadata = {"resourceVersion": current.meta.resource_version, "annotations": annotations}
-                return await self._patch(job, {"metadata": metadata})
+                return await job.patch(self._cluster, {"metadata": metadata})
             except ApiError as error:
                 if error.status != 409:
                     raise
-                current = Resource.parse(await self._cluster.request("GET", job.path))
+                current = await job.read_again(self._cluster)
                 is_as_planned = current.annotations.get(names.RECORD) == seen.annotations.get(names.RECORD)
                 if not (is_as_planned and same(current.content.root, seen.content.root)):
                     raise
-        raise InputError(_CHANGED)
-
-    async def _write_directly(self, job: Job) -> None:
-        """Stamp the object from here. A write owns what it changes, so the marker goes to Argo CD in a second one."""
-        seen = current = job.resource
-        for _ in range(_TRIES):
-            patch, record, marker = self._stamp_of(job._replace(resource=current))
-            version = current.meta.resource_version
-            try:
-                if marker and marker != current.annotations.get(names.MARKER):
-                    current = await self._patch(
-                        job, {"metadata": {"resourceVersion": version, "annotations": {names.MARKER: marker}}}
-                    )
-                    continue
-                precondition = {"op": "replace", "path": "/metadata/resourceVersion", "value": version}
-                stored = await self._patch(job, [precondition, *patch])
-                await self._disown(job, stored)
-                if stored.annotations.get(names.RECORD) != record:
-                    raise InputError("a webhook undid the change; run the command again")
-                return
-            except ApiError as error:
-                # Controllers answer the first write with a status of their own.
-                current = Resource.parse(await self._cluster.request("GET", job.path))
-                if error.status != 409 or not same(current.content.root, seen.content.root):
-                    raise
-        raise InputError(_CHANGED)
-
-    async def _disown(self, job: Job, resource: Resource) -> None:
-        """Remove the entry that our writes leave in managedFields."""
-        for _ in range(_TRIES):
-            index = next((i for i, entry in enumerate(resource.managers) if entry.manager == names.OWN_MANAGER), None)
-            if index is None:
-                return
-            entry = f"/metadata/managedFields/{index}"
-            patch: Patch = [{"op": "test", "path": f"{entry}/manager", "value": names.OWN_MANAGER}]
-            # An empty list would be taken for no change.
-            patch.append(
-                {"op": "remove", "path": entry}
-                if len(resource.managers) > 1
-                else {"op": "replace", "path": entry, "value": {}}
-            )
-            try:
-                resource = await self._patch(job, patch)
-            except ApiError as error:
-                if error.status != 422:
-                    raise
-                resource = Resource.parse(await self._cluster.request("GET", job.path))
-
-    async def _patch(self, job: Job, patch: Any, params: dict[str, str] | None = None) -> Resource:
-        content_type = JSON_PATCH if isinstance(patch, list) else MERGE_PATCH
-        return Resource.parse(
-            await self._cluster.request("PATCH", job.path, patch, params=params, content_type=content_type)
-        )
-
-
-async def in_parallel(work: Callable[[Job], Awaitable[_T]], jobs: Sequence[Job]) -> list[_T]:
-    turns = asyncio.Semaphore(_AT_ONCE)
-    with terminal.progress("objects", len(jobs)) as count:
-
-        async def one(job: Job) -> _T:
-            async with turns:
-                result = await work(job)
-            count(1)
-            return result
-
-        return await asyncio.gather(*map(one, jobs))
+        raise InputError(CHANGED)

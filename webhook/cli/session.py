@@ -115,7 +115,7 @@ def run(work: Callable[..., Awaitable[int]], options: Options, arguments: dict[s
         async with AsyncExitStack() as stack:
             session = Session(options, stack)
             code = await work(session, **arguments)
-            for problem in sorted(session.problems + session.skipped):
+            for problem in sorted({*session.problems, *session.skipped}):
                 terminal.note(problem)
             return 2 if session.problems else code
 

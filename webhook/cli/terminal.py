@@ -5,7 +5,7 @@ import io
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import click
@@ -99,6 +99,11 @@ def progress(unit: str, total: int | None = None) -> Iterator[Callable[[int], ob
     """Yield a function that counts. The count shows on a terminal, once the work has taken a second."""
     with tqdm(total=total, unit=" " + unit, delay=1, leave=False, disable=None) as bar:
         yield bar.update
+
+
+def beside_progress() -> AbstractContextManager[object]:
+    """Return a context in which lines can be printed while a count shows."""
+    return tqdm.external_write_mode()
 
 
 def confirm(question: str) -> bool:

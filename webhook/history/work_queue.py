@@ -8,7 +8,8 @@ from typing import Generic, TypeVar
 
 Job = TypeVar("Job")
 
-_WORKERS = 8
+# A job is about six requests in a row, so it takes this many to keep a distant API server busy.
+_WORKERS = 32
 _LONGEST_WAIT = 0.1
 # In a queue that is half full, a source that has this share of it gets no more.
 _CROWDED, _FAIR_SHARE = 1 / 2, 1 / 16

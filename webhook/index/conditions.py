@@ -34,7 +34,9 @@ class Conditions:
         argo = caches.facts.argo
         index.on_app = lambda app: self._look_at(argo.key_of(app), _SETTLING_SECONDS)
         caches.applications.on_item = self._on_application
-        caches.namespaces.on_item = self._on_mode
+        # The namespaces whose mode has changed. At the start that is all of them, so they are looked up together.
+        self._remoded: set[str] = set()
+        caches.namespaces.on_item = lambda namespace, _: self._remoded.add(namespace)
 
     def live(self, summaries: list[Summary]) -> list[Summary]:
         """Leave out the namespaces in mode `off`, where nothing keeps the index current."""
@@ -43,6 +45,7 @@ class Conditions:
     async def run(self) -> None:
         while True:
             await asyncio.sleep(_PAUSE)
+            self._note_modes()
             # A replica whose watch has failed would undo what the others write.
             if self._caches.is_ready and self._index.mirror.is_watching and self._caches.facts.installation:
                 for key in [key for key, when in self._due.items() if when <= time.monotonic()]:
@@ -58,9 +61,11 @@ class Conditions:
         if app and (app.conditions or self._index.of_app(self._caches.facts.argo.instance_name(app))):
             self._look_at(key, _SETTLING_SECONDS)
 
-    def _on_mode(self, namespace: str, _: str | None) -> None:
-        for app in {summary.app for summary in self._index if summary.namespace == namespace}:
-            self._index.on_app(app)
+    def _note_modes(self) -> None:
+        if self._remoded:
+            for app in {summary.app for summary in self._index if summary.namespace in self._remoded}:
+                self._index.on_app(app)
+            self._remoded.clear()
 
     async def _attempt(self, key: str, app: Application) -> None:
         if (wait := self._refused_until.get(app.namespace, 0) - time.monotonic()) > 0:

@@ -70,8 +70,10 @@ class Index:
     async def put(self, summary: Summary) -> None:
         """Store an object's summary, or without fields remove it, unless the index has a later one."""
         namespace, name = self._place(summary.target)
-        for _ in range(_TRIES):
-            found = await self._cluster.find(_path(namespace, name))
+        # Most edits are an object's first. If this one is not, the API server refuses the second summary.
+        seems_new = bool(summary.fields) and self.known(summary.target) is None
+        for attempt in range(_TRIES):
+            found = None if seems_new and not attempt else await self._cluster.find(_path(namespace, name))
             stored = msgspec.convert(found, _Stored) if found else None
             if stored and _version(stored.spec) > _version(summary):
                 return None

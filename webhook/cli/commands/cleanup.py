@@ -3,7 +3,8 @@
 from webhook.admission.requests import Request
 from webhook.argo.application import Application, parse_application
 from webhook.cli import terminal
-from webhook.cli.restamp import Job, Restamper, in_parallel
+from webhook.cli.jobs import Job
+from webhook.cli.restamp import Restamper
 from webhook.cli.session import Session
 from webhook.cli.walk import walk
 from webhook.cluster.client import ApiError, Cluster, api_path
@@ -28,25 +29,18 @@ def _is_marked(resource: Resource) -> bool:
 
 
 async def cleanup(session: Session) -> int:
-    options, jobs = session.options, []
+    options, marked = session.options, dict[str, Job]()
 
-    # Copies on ReplicaSets have no label, so every object's metadata is read.
     def visit(kind: Kind, resource: Resource) -> None:
-        if _is_marked(resource):
-            terminal.line(Target.of(resource).place)
-            jobs.append(Job(kind, resource.detached(), Request("cleanup")))
+        if _is_marked(resource) and resource.meta.uid not in marked:
+            with terminal.beside_progress():
+                terminal.line(Target.of(resource).place)
+            marked[resource.meta.uid] = Job(kind, resource.detached(), Request("cleanup"))
 
-    async def with_content(job: Job) -> Job | None:
-        try:
-            return job._replace(
-                resource=await session.fetch(job.kind, job.resource.meta.namespace, job.resource.meta.name)
-            )
-        except ApiError as error:
-            if error.status != 404:
-                session.problems.append(f"{Target.of(job.resource).place}: {error}")
-            return None
-
-    await walk(session, visit, metadata_only=True, is_strict=True)
+    await walk(session, visit, label=names.DRIFTED_LABEL, is_strict=True)
+    # Copies on ReplicaSets have no label. Without one there is no record, and so the metadata is enough.
+    await walk(session, visit, label="!" + names.DRIFTED_LABEL, metadata_only=True, is_strict=True)
+    jobs = list(marked.values())
     if not jobs:
         terminal.line("No object carries a stamp.")
     elif not options.dry_run and (options.yes or terminal.confirm(f"Remove the stamps from {len(jobs)} objects?")):
@@ -55,7 +49,7 @@ async def cleanup(session: Session) -> int:
         done = 0
         for has_owner in (False, True):
             batch = [job for job in jobs if bool(job.resource.meta.owner_references) == has_owner]
-            done += await restamper.run([job for job in await in_parallel(with_content, batch) if job])
+            done += await restamper.run(batch)
         terminal.line(f"Cleaned {done} objects.")
     else:
         return 0

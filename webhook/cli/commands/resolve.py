@@ -6,7 +6,8 @@ from webhook.admission.previews import Plan
 from webhook.admission.requests import Request
 from webhook.cli import terminal
 from webhook.cli.filters import Filters
-from webhook.cli.restamp import Job, Restamper, in_parallel
+from webhook.cli.jobs import Job, in_parallel
+from webhook.cli.restamp import Restamper
 from webhook.cli.session import Session
 from webhook.cli.values import value_text
 from webhook.cli.walk import walk
@@ -27,13 +28,17 @@ async def surface(session: Session, target: str | None, everything: bool) -> int
     if options.app and not options.namespace:
         session.options = replace(options, all_namespaces=True)
     restamper, filters = await Restamper.open(session), Filters(options)
+    # With nobody to ask, a dry run would only double the requests. Such jobs are done first and told of afterwards.
+    is_agreed = options.yes and not options.dry_run
     candidates: list[Job] = []
+    at_once: list[Job] = []
 
     def consider(kind: Kind, resource: Resource) -> None:
         if names.DRIFTED_LABEL in resource.labels or findings.suspects(resource, restamper.policy):
             plan = restamper.local_plan(job := Job(kind, resource.detached(), Request("surface")))
             if filters.takes_app(plan.app) and (plan.changes or plan.unlisted or plan.released):
-                candidates.append(job)
+                is_sure = is_agreed and plan.has_effect and restamper.knows_enough(job)
+                (at_once if is_sure else candidates).append(job)
 
     async def planned(job: Job) -> Plan:
         try:
@@ -41,6 +46,12 @@ async def surface(session: Session, target: str | None, everything: bool) -> int
         except ApiError as error:
             session.problems.append(f"{Target.of(job.resource).place}: {error}")
             return Plan()
+
+    async def done(job: Job) -> bool:
+        if stored := await restamper.attempt(job):
+            with terminal.beside_progress():
+                _print_plan(job.resource, restamper.outcome(job, stored))
+        return stored is not None
 
     if target:
         kind, namespace, name = await session.locate(target)
@@ -55,10 +66,11 @@ async def surface(session: Session, target: str | None, everything: bool) -> int
             _print_plan(job.resource, plan)
         if plan.has_effect:
             jobs.append(job)
-    if not jobs:
+    if not (jobs or at_once):
         terminal.line("There is nothing to surface.")
     elif not options.dry_run and (options.yes or terminal.confirm(f"Change {len(jobs)} objects?")):
-        terminal.line(f"Surfaced {await restamper.run(jobs)} objects.")
+        count = sum(await in_parallel(done, at_once)) + await restamper.run(jobs)
+        terminal.line(f"Surfaced {count} objects.")
     return 0
 
 
