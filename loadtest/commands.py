@@ -1,6 +1,5 @@
 """Each command's time, beside kubectl doing the same reading."""
 
-import compileall
 import itertools
 import json
 import statistics
@@ -8,13 +7,11 @@ import sys
 from collections import defaultdict
 
 from loadtest.output import table
-from loadtest.workloads import add_app, create_synced, in_threads, sized_deployment
+from loadtest.workloads import add_app, create_synced, in_threads, mixed_manifest
 from tests.sandbox.api import run
 from tests.sandbox.driftstamp import COMMAND
-from tests.sandbox.objects import config_map, service
 from tests.sandbox.processes import wait
 from tests.sandbox.sandbox import sandbox
-from tests.sandbox.tools import ROOT
 
 COUNTS = (1000, 10_000)
 # A child starts with its parent's peak memory, so a small process does the measuring.
@@ -45,23 +42,12 @@ def ours(commands):
     return {name: [COMMAND, *flags.split()] for name, flags in commands.items()}
 
 
-def manifest(number):
-    name = f"object{number}"
-    return (
-        sized_deployment(name, "small")
-        if number % 3 == 0
-        else config_map(name)
-        if number % 3 == 1
-        else service(name, clusterIP="None")
-    )
-
-
 def measure(count):
     """A tenth of the objects have recorded drift, and another tenth an edit that no webhook saw."""
     with sandbox(argocd=False, controllers=False, driftstamp=False) as box:
         box.argocd.install()
         add_app(box, "shop")
-        objects = create_synced(box, "shop", map(manifest, range(count)))
+        objects = create_synced(box, "shop", map(mixed_manifest, range(count)))
 
         def label(client, item):
             return client.patch(item, {"metadata": {"labels": {"by": "hand"}}}, fieldManager="kubectl-label")
@@ -98,9 +84,6 @@ def measure(count):
 
 
 def main(_):
-    # An install compiles the package, and an editable one does not.
-    for package in ("webhook", "certs"):
-        compileall.compile_dir(ROOT / package, quiet=1)
     columns = [measure(count) for count in COUNTS]
     rows = [[f"`{name}`", *(column[name] for column in columns)] for name in columns[0]]
     table("Commands", ["Command", *(f"{count:,} objects" for count in COUNTS)], rows)

@@ -13,7 +13,7 @@ from collections import defaultdict
 
 from loadtest.output import table
 from loadtest.peers import start_peer
-from loadtest.workloads import add_app, create_synced, sized_deployment, sized_widget
+from loadtest.workloads import add_app, application, create_synced, sized_deployment, sized_widget
 from tests.sandbox.api import PATCH_TYPES, reference
 from tests.sandbox.driftstamp import REGISTRATIONS
 from tests.sandbox.objects import DEFINITIONS, config_map, with_env
@@ -58,16 +58,26 @@ _BINDING = reference(_ADMISSION, "ValidatingAdmissionPolicyBinding", "deny") | {
 class Writer:
     """A bare connection, so that the client's own time doesn't hide the difference."""
 
-    def __init__(self, box, client, manager):
+    def __init__(self, box, client, tool):
         context = ssl.create_default_context(cafile=box.kubernetes.ca_file)
         self._connection = http.client.HTTPSConnection(box.kubernetes.url.removeprefix("https://"), context=context)
-        self._client, self._manager = client, manager
+        self._client, self._tool = client, tool
 
     def time(self, manifest, patch, status=200, style="strategic", subresource=""):
-        headers = {"Authorization": f"Bearer {self._client.token}", "Content-Type": PATCH_TYPES[style]}
-        path, body = f"{self._client.path(manifest)}{subresource}?fieldManager={self._manager}", json.dumps(patch)
-        started = time.perf_counter()
-        self._connection.request("PATCH", path, body, headers)
+        return self._time("PATCH", self._client.path(manifest) + subresource, patch, PATCH_TYPES[style], status)
+
+    def time_creation(self, manifest):
+        return self._time("POST", self._client.path(manifest, named=False), manifest, "application/json", 201)
+
+    def _time(self, method, path, body, content_type, status):
+        # Most controllers name no field manager, and leave that to their user agent.
+        headers = {
+            "Authorization": f"Bearer {self._client.token}",
+            "Content-Type": content_type,
+            "User-Agent": self._tool,
+        }
+        body, started = json.dumps(body), time.perf_counter()
+        self._connection.request(method, path, body, headers)
         response = self._connection.getresponse()
         text = response.read()
         elapsed = (time.perf_counter() - started) * 1000
@@ -81,16 +91,18 @@ def _set_up(box):
     box.kubernetes.define(*DEFINITIONS)
     for namespace in SETUPS:
         add_app(box, namespace, MODES.get(namespace, "off"))
-    ours = {
-        "matchExpressions": [{"key": "kubernetes.io/metadata.name", "operator": "In", "values": ["shop", "strict"]}]
-    }
-    stamps_only = reference(_ADMISSION, "ValidatingAdmissionPolicy", "driftstamp-stamps-only")
-    admin.patch(stamps_only, {"spec": {"matchConstraints": {"namespaceSelector": ours}}})
+    for policy, namespaces in (("stamps-only", ["shop", "strict"]), ("conditions", ["shop", "strict", "hooks"])):
+        ours = {"matchExpressions": [{"key": "kubernetes.io/metadata.name", "operator": "In", "values": namespaces}]}
+        admin.patch(
+            reference(_ADMISSION, "ValidatingAdmissionPolicy", f"driftstamp-{policy}"),
+            {"spec": {"matchConstraints": {"namespaceSelector": ours}}},
+        )
     # The least that any webhook with a match condition costs the API server.
     never = admin.get(REGISTRATIONS[0])["webhooks"][0] | {
         "matchConditions": [{"name": "never", "expression": "false"}],
         "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "never"}},
     }
+    never["rules"][0]["operations"] = ["CREATE", "UPDATE"]
     for manifest in (
         _POLICY,
         _BINDING,
@@ -124,33 +136,48 @@ def _time_people(box):
     print(f"\nThe server took {seconds / count * 1000:.2f} ms to decide a review, on average.")
 
 
-def _time_controllers(box, operator):
-    controller, samples = Writer(box, operator, "operator"), defaultdict(list)
-    namespaces = ["none", "shop", "hooks", "never"]
+def _time_controllers(box, operator, argo):
+    controller, argo_cd = Writer(box, operator, "operator"), Writer(box, argo, "argocd-application-controller")
+    namespaces, samples = ["none", "shop", "hooks", "never"], defaultdict(list)
+
+    def synced(manifest):
+        return {namespace: create_synced(box, namespace, [manifest])[0] for namespace in namespaces}
+
+    def placed(manifest, namespace):
+        return manifest | {"metadata": manifest["metadata"] | {"namespace": namespace}}
+
+    busy, told = (synced(sized_deployment(name, "medium")) for name in ("busy", "told"))
+    settings, custom = synced(config_map("busy")), synced(sized_widget("busy"))
+    apps = {namespace: argo.create(placed(application("busy", 20), namespace)) for namespace in namespaces}
+    pod = sized_deployment("made", "medium")["spec"]["template"]["spec"]
     writes = {
-        "Deployment": (sized_deployment("busy", "medium"), lambda n: with_env("HASH", str(n)), {}),
-        "Its status": (
-            sized_deployment("told", "medium"),
-            lambda n: {"status": {"replicas": n}},
-            {"subresource": "/status"},
+        "Deployment": lambda where, n: controller.time(busy[where], with_env("HASH", n)),
+        "Its status": lambda where, n: controller.time(
+            told[where], {"status": {"replicas": int(n)}}, subresource="/status"
         ),
-        "ConfigMap": (config_map("busy"), lambda n: {"data": {"hash": str(n)}}, {}),
-        "Custom resource": (sized_widget("busy"), lambda n: {"spec": {"size": str(n)}}, {"style": "merge"}),
+        "ConfigMap": lambda where, n: controller.time(settings[where], {"data": {"hash": n}}),
+        "Custom resource": lambda where, n: controller.time(custom[where], {"spec": {"size": n}}, style="merge"),
+        "New Pod": lambda where, n: controller.time_creation(reference("v1", "Pod", f"p{n}", where) | {"spec": pod}),
+        "New ConfigMap": lambda where, n: controller.time_creation(placed(config_map(f"made{n}"), where)),
+        "Application": lambda where, n: argo_cd.time(apps[where], {"status": {"reconciledAt": n}}, style="merge"),
     }
-    for column, (manifest, patch, options) in writes.items():
-        targets = {namespace: create_synced(box, namespace, [manifest])[0] for namespace in namespaces}
+    for column, write in writes.items():
         for number, namespace in _in_turns(CONTROLLER_WRITES, namespaces):
-            samples[namespace, column].append(controller.time(targets[namespace], patch(number + 1), **options))
+            samples[namespace, column].append(write(namespace, str(number + 1)))
     _report("A controller's write, in median ms", samples, writes)
+    for setup in namespaces[1:]:
+        added = (statistics.median(samples[setup, w]) / statistics.median(samples["none", w]) - 1 for w in writes)
+        print(f"| {SETUPS[setup]}, added | {' | '.join(f'{share:+.0%}' for share in added)} |")
 
 
 def main(_):
     with sandbox(argocd=False, controllers=False) as box:
         _set_up(box)
         operator = box.kubernetes.service_account("shop", "operator")
-        _count_calls(box, operator)
+        argo = box.kubernetes.service_account("argocd", "argocd-application-controller")
+        _count_calls(box, operator, argo)
         _time_people(box)
-        _time_controllers(box, operator)
+        _time_controllers(box, operator, argo)
 
 
 def _report(title, samples, writes):
@@ -163,12 +190,11 @@ def _report(title, samples, writes):
     table(title, ["In the path", *writes], rows)
 
 
-def _count_calls(box, operator):
+def _count_calls(box, operator, argo):
     (strict,) = create_synced(box, "strict", [sized_deployment("counted", "medium")])
     alice = box.kubernetes.alice
     clean, edited = create_synced(box, "shop", map(config_map, ("clean", "edited")))
     untracked = alice.create(reference("v1", "ConfigMap", "untracked", "shop"))
-    argo = box.kubernetes.service_account("argocd", "argocd-application-controller")
     data = {"data": {"a": "1"}}
     rows = []
     for name, write in {

@@ -4,7 +4,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 from tests.sandbox.api import reference
-from tests.sandbox.objects import LAST_APPLIED, TRACKING_ID, deployment, pod_template, widget
+from tests.sandbox.objects import LAST_APPLIED, TRACKING_ID, config_map, deployment, pod_template, service, widget
 
 # Containers, and variables in each, for reviews of about 9, 22 and 228 KB under client-side apply.
 SIZES = {"small": (1, 6), "medium": (2, 20), "large": (8, 83)}
@@ -28,6 +28,12 @@ def sized_deployment(name, size):
 
 def sized_widget(name):
     return widget(name, routes=[{"host": f"host{number}.example.com", "weight": number} for number in range(60)])
+
+
+def mixed_manifest(number):
+    """Deployments, ConfigMaps and Services in turn."""
+    name = f"object{number}"
+    return (sized_deployment(name, "small"), config_map(name), service(name, clusterIP="None"))[number % 3]
 
 
 def as_synced(manifest, app, namespace):
@@ -79,7 +85,9 @@ def in_threads(client, work, items):
 
 def create_synced(box, app, manifests):
     synced = [as_synced(manifest, app, app) for manifest in manifests]
-    in_threads(
-        box.kubernetes.stagehand, lambda client, item: client.create(item, fieldManager="argocd-controller"), synced
-    )
+    in_threads(box.kubernetes.stagehand, create_as_argo, synced)
     return synced
+
+
+def create_as_argo(client, manifest):
+    return client.create(manifest, fieldManager="argocd-controller")
