@@ -22,6 +22,11 @@ _PART_OF = {"app.kubernetes.io/part-of": "argocd"}
 CONFIG = reference("v1", "ConfigMap", "argocd-cm", "argocd", labels=_PART_OF)
 _PARAMETERS = reference("v1", "ConfigMap", "argocd-cmd-params-cm", "argocd", labels=_PART_OF)
 _SPOKE = reference("v1", "Secret", "spoke", "argocd", labels={"argocd.argoproj.io/secret-type": "cluster"})
+_ANY_FIELDS = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+# Argo CD's own definition requires these too. Version 3.1 sometimes patches in a fragment of a sync's state, and where
+# that is let through it runs the fragment as a sync, without any of the Application's options.
+_SYNC_STATE = _ANY_FIELDS | {"required": ["operation", "phase", "startedAt"]}
+_APPLICATION = _ANY_FIELDS | {"properties": {"status": _ANY_FIELDS | {"properties": {"operationState": _SYNC_STATE}}}}
 
 
 class ArgoCD:
@@ -100,9 +105,10 @@ class ArgoCD:
             self.admin.delete(reference("apps/v1", "StatefulSet", f"{namespace}-application-controller", namespace))
 
     def install(self):
-        """What an installation puts in the cluster. Argo CD runs on definitions without a schema."""
+        """What an installation puts in the cluster. The definitions keep any field."""
         self._kubernetes.define(
-            *(definition("argoproj.io", kind) for kind in ("Application", "AppProject")),
+            definition("argoproj.io", "Application", _APPLICATION),
+            definition("argoproj.io", "AppProject"),
             definition("argoproj.io", "ApplicationSet", subresources={"status": {}}),
         )
         self._furnish("argocd", "argocd-application-controller", "argocd-application-controller", f"argocd:v{ARGOCD}")

@@ -102,7 +102,23 @@ class Kubernetes:
         name = f"{subject.get('namespace', '')}-{subject['name']}-{role}".replace("/", "-")
         binding = reference("rbac.authorization.k8s.io/v1", kind, name, namespace)
         role_ref = {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": role}
-        return self.stagehand.apply(binding | {"roleRef": role_ref, "subjects": [subject]})
+        made = self.stagehand.apply(binding | {"roleRef": role_ref, "subjects": [subject]})
+        wait(f"the binding {name}", lambda: self._has_role(subject, role, namespace))
+        return made
+
+    def _has_role(self, subject, role, namespace):
+        """The authorizer hears of a binding through a cache."""
+        rule = self.admin.get(reference("rbac.authorization.k8s.io/v1", "ClusterRole", role))["rules"][0]
+        resource, _, subresource = rule["resources"][0].partition("/")
+        asked = {"group": rule["apiGroups"][0], "resource": resource, "subresource": subresource}
+        asked |= {"verb": rule["verbs"][-1], "namespace": namespace, "name": rule.get("resourceNames", [""])[0]}
+        who = {
+            "User": {"user": subject["name"]},
+            "Group": {"groups": [subject["name"]]},
+            "ServiceAccount": {"user": f"system:serviceaccount:{subject.get('namespace')}:{subject['name']}"},
+        }[subject["kind"]]
+        review = {"apiVersion": "authorization.k8s.io/v1", "kind": "SubjectAccessReview"}
+        return self.stagehand.create(review | {"spec": who | {"resourceAttributes": asked}})["status"]["allowed"]
 
     def define(self, *definitions):
         for definition in definitions:
