@@ -128,6 +128,28 @@ def test_one_interrupt_ends_a_question(box, app):
             os.close(theirs)
 
 
+def test_cleanup_copes_with_what_changes_while_it_asks(box, new_app, alice):
+    app = new_app().deploy(config_map("synced"), config_map("deleted"))
+    for manifest in app.git.values():
+        assert not is_clean(alice.patch(manifest, {"data": {"extra": "1"}}))
+    app.set_mode("off")
+    ours, theirs = pty.openpty()
+    environment = box.driftstamp.environment(box.kubernetes.admin)
+    argv = [COMMAND, "cleanup", "-n", app.namespace]
+    with subprocess.Popen(argv, stdin=theirs, stderr=subprocess.PIPE, env=environment) as process:
+        try:
+            assert b"Remove the stamps from 2" in process.stderr.read1()
+            app.sync()
+            alice.delete(app.git["deleted"])
+            os.write(ours, b"y\n")
+            assert process.wait(30) == 0, process.stderr.read()
+        finally:
+            process.kill()
+            os.close(ours)
+            os.close(theirs)
+    assert is_clean(app["synced"])
+
+
 def test_cleanup_finishes_what_an_interrupted_run_left(box, new_app, alice):
     app = new_app(mode="off").deploy(config_map("settings"))
     rewritten = annotated({LAST_APPLIED: annotations(app["settings"])[LAST_APPLIED] + " "})

@@ -200,9 +200,11 @@ def test_e_nested_change_in_git(box, new_app, alice, reinstall):
     app.commit(collector(3)).wait_for("Synced")
 
 
-def test_other_mutating_webhooks_cause_no_false_drift(box, new_app, alice):
+@pytest.mark.parametrize("default", ["surface", "audit"])
+def test_other_mutating_webhooks_cause_no_false_drift(box, new_app, alice, reinstall, default):
+    reinstall({"settings": {"defaultMode": default}})
     ignored = [{"group": "*", "kind": "Widget", "jsonPointers": ["/spec/limits"]}]
-    app = new_app("server-ssd", ignoreDifferences=ignored)
+    app = new_app("server-ssd", mode="surface", ignoreDifferences=ignored)
     app.deploy(widget("rewritten", limits={"cpu": "1"}))
 
     def add_note(_):

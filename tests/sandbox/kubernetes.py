@@ -108,7 +108,10 @@ class Kubernetes:
 
     def _has_role(self, subject, role, namespace):
         """The authorizer hears of a binding through a cache."""
-        rule = self.admin.get(reference("rbac.authorization.k8s.io/v1", "ClusterRole", role))["rules"][0]
+        rules = self.admin.get(reference("rbac.authorization.k8s.io/v1", "ClusterRole", role))["rules"]
+        if not rules or "resources" not in rules[0]:
+            return bool(rules)
+        rule = rules[0]
         resource, _, subresource = rule["resources"][0].partition("/")
         asked = {"group": rule["apiGroups"][0], "resource": resource, "subresource": subresource}
         asked |= {"verb": rule["verbs"][-1], "namespace": namespace, "name": rule.get("resourceNames", [""])[0]}

@@ -10,7 +10,7 @@ from webhook.argo.sources import Sources
 from webhook.context.facts import Facts
 from webhook.context.policy import Policy
 from webhook.context.write import Write, identify
-from webhook.drift.live import Drift
+from webhook.drift.live import Drift, live_drift
 from webhook.fate import keeping
 from webhook.fate.room import RESERVE, free_bytes
 from webhook.model.record import Change
@@ -47,7 +47,7 @@ def plan(request: Request, write: Write | str, policy: Policy, decided: Drift | 
     if request.action == "keep":
         return _keep_plan(requests.keeping(request, write))
     drift, changes = carry_out(request, write, policy)
-    changes = changes if decided is None else with_fates(changes, decided)
+    changes = changes if decided is None else _as_recorded(changes, write, decided)
     listed = shrink(changes, (free_bytes(write) - RESERVE) // 2)
     prospects = {index: messages.prospect(write, change) for index, change in enumerate(listed) if change.held}
     revert = forecast.revert(write.obj.app, write.obj.argo, write.now)
@@ -61,6 +61,14 @@ def plan(request: Request, write: Write | str, policy: Policy, decided: Drift | 
         released_by=sorted({change.manager for change in drift.released}),
         has_effect=bool(drift.origins or drift.released or drift.let_go),
     )
+
+
+def _as_recorded(planned: list[Change], write: Write, decided: Drift) -> list[Change]:
+    """Return the planned changes that came onto the record, with their fates there, and any other that did."""
+    recorded = {change.path for change in decided.changes}
+    known = {change.path for change in planned + live_drift(write.obj.old, write.obj.record).changes}
+    listed = [change for change in planned if decided.dropped or change.path in recorded]
+    return with_fates(listed, decided) + [change for change in decided.changes if change.path not in known]
 
 
 def _keep_plan(write: Write) -> Plan:

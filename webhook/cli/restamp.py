@@ -67,7 +67,8 @@ class Restamper:
     def knows_enough(self, job: Job) -> bool:
         """Tell whether the caller may read all that a plan rests on, so that only the fates may come out otherwise."""
         write = self._write_of(job)
-        return not (self._session.unknown or isinstance(write, str) or write.obj.app is None)
+        has_read_all = self._session.has_servers_settings and not self._session.unknown
+        return has_read_all and isinstance(write, Write) and write.obj.app is not None
 
     def outcome(self, job: Job, stored: Resource) -> Plan:
         """Return what a request has done, with the fates that are on the object's record now."""

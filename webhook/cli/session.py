@@ -35,6 +35,7 @@ class Session:
         self.skipped: list[str] = []
         # What the caller may not read: the settings, and caches by name.
         self.unknown: list[str] = []
+        self.has_servers_settings = False
         self._cluster: Cluster | None = None
         # The cluster that runs Argo CD, once it is known to be another.
         self.hub: Cluster | None = None
@@ -67,6 +68,7 @@ class Session:
             if error.status == 403:
                 self.unknown.append("settings")
             return Policy(Settings(namespace=self.options.install_namespace))
+        self.has_servers_settings = True
         return Policy(parse_settings(text.encode(), "the installed settings"))
 
     async def facts(self, policy: Policy) -> Facts:

@@ -28,12 +28,15 @@ async def write_stamp(cluster: Cluster, job: Job, stamp_of: Callable[[Job], Stam
             stored = await job.patch(cluster, [precondition, *patch], manager)
             await _disown(cluster, job, stored)
         except ApiError as error:
-            if error.status != 409:
+            # A patch that no longer fits is refused as invalid, before its version is looked at.
+            if error.status not in (409, 422):
+                raise
+            current = await job.read_again(cluster)
+            if current.meta.resource_version == version:
                 raise
             # Controllers answer the first write with a status of their own. Only a plan is tied to the content.
-            current = await job.read_again(cluster)
             if not (is_cleanup or same(current.content.root, job.resource.content.root)):
-                raise
+                break
             continue
         if stored.annotations.get(names.RECORD) != record:
             raise InputError("a webhook undid the change; run the command again")

@@ -30,8 +30,10 @@ def after_edit(write: Write) -> Edit:
     if write.is_beside:
         return Edit(Drift(), [], routine, _no_drift(write, counted.edit + counted.ignored))
     before = live_drift(obj.old, obj.record)
-    drift = _merged(write, before, counted)
-    changes = _own_changes(write, counted, drift) if before.changes else drift.changes
+    region = Region(found.path for found in obj.differences if before.changes)
+    drift = _merged(write, before, counted, region)
+    meets_drift = any(region.touches(change.steps) for change in before.changes)
+    changes = _own_changes(write, counted, drift) if meets_drift else drift.fresh
     # Parents often ignore a child's sync policy, so that people may turn auto-sync off.
     return Edit(drift, changes, routine, _no_drift(write, counted.ignored) if obj.old.is_argo_kind else [])
 
@@ -41,7 +43,7 @@ def _no_drift(write: Write, differences: list[Difference]) -> list[Change]:
 
 
 def _own_changes(write: Write, counted: Counted, drift: Drift) -> list[Change]:
-    """Return what this write did to an object that had drift. What leaves no new drift was put back."""
+    """Return what this write did where there was drift. What leaves no new drift was put back."""
     fresh = Region(change.steps for change in drift.fresh)
     changes = [_first_change(write, found) for found in counted.edit]
     return [change if fresh.touches(change.steps) else change.but(put_back=True) for change in changes]
@@ -60,10 +62,9 @@ def is_untouched(obj: TrackedObject, change: Change) -> bool:
     return same(obj.old.content.get(change.steps), obj.new.content.get(change.steps))
 
 
-def _merged(write: Write, before: Drift, counted: Counted) -> Drift:
-    """Add an edit to the drift. Where it meets earlier changes, the object is compared with how it was before them."""
+def _merged(write: Write, before: Drift, counted: Counted, region: Region) -> Drift:
+    """Add an edit to the drift. Where its `region` has earlier changes, it is compared with what was before them."""
     obj = write.obj
-    region = Region(found.path for found in obj.differences if before.changes)
     changes = [change for change in before.changes if not region.touches(change.steps)]
     touched = [_recognised(obj, change) for change in before.changes if region.touches(change.steps)]
     earlier = {(change.steps, change.op == "reorder"): change for change in touched}

@@ -16,10 +16,13 @@ from webhook.model.resource import Resource
 def endings(write: Write, drift: Drift, reason: str = "") -> list[Ending]:
     """Return the recorded changes that this write ends, given the drift that it leaves, and those it finds ended."""
     obj = write.obj
-    if obj.record is None or write.review.dry_run:
+    staying = {change.origin for change in drift.changes}
+    recorded = obj.record.changes if obj.record else []
+    leaving = [change for change in recorded if change.user and change.origin not in staying]
+    if not leaving or write.review.dry_run:
         return []
     live = {change.origin for change in live_drift(obj.old, obj.record).changes}
-    staying, accepted = {change.origin for change in drift.changes}, {change.origin for change, _ in drift.let_go}
+    accepted = {change.origin for change, _ in drift.let_go}
     edited = Region(change.steps for change in drift.fresh)
     is_synced = is_sync(write)
     is_pruned = write.actor.role == "argocd" and obj.app and obj.app.last_sync.is_running
@@ -40,9 +43,7 @@ def endings(write: Write, drift: Drift, reason: str = "") -> list[Ending]:
         return "reverted" if is_synced and _is_as_before(change, obj.new.content) else "overwritten"
 
     found = []
-    for change in obj.record.changes:
-        if not change.user or change.origin in staying:
-            continue
+    for change in leaving:
         if change.origin not in live:
             found.append(Ending(change, inferred_end(change, obj.old) or End("adopted", inferred=True)))
         elif ended := how(change):

@@ -1,7 +1,7 @@
 """What the history holds, without its contents, and which entry is the next to go."""
 
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from enum import Enum
@@ -97,7 +97,9 @@ class _Shares:
 
     def __init__(self) -> None:
         self.total = 0
-        self._entries: dict[tuple[str, str], SortedKeyList[Slot, tuple[bool, bool, float, int]]] = {}
+        self._entries = defaultdict[tuple[str, str], "SortedKeyList[Slot, tuple[bool, bool, float, int]]"](
+            lambda: SortedKeyList(key=_worth)
+        )
         # Keys name a namespace, an author, or both. None stands for any.
         self._loads: dict[tuple[str | None, str | None], int] = {}
 
@@ -110,7 +112,7 @@ class _Shares:
             if not self._loads[key]:
                 del self._loads[key]
         if load > 0:
-            self._entries.setdefault(source, SortedKeyList(key=_worth)).add(slot)
+            self._entries[source].add(slot)
         elif source in self._loads:
             self._entries[source].remove(slot)
         else:
@@ -134,7 +136,7 @@ class Ledger:
         # An entry weighs at least its share of the count, which is as scarce as the bytes are.
         self._least_load = max(most_bytes // most_entries, 1)
         self.size = 0
-        self._slots: dict[str, Slot] = {}
+        self._slots: dict[tuple[str, str, str], Slot] = {}
         self._by_object: SortedList[Slot] = SortedList()
         self._by_until: SortedKeyList[Slot, float] = SortedKeyList(key=lambda slot: slot.until)
         # The entries that wait for the archive have pools of their own, and are the last to go.
@@ -151,17 +153,16 @@ class Ledger:
         return len(self._slots)
 
     def get(self, shelf: Shelf, name: str) -> Slot | None:
-        return self._slots.get(shelf.path(name))
+        return self._slots.get((*shelf, name))
 
     def put(self, shelf: Shelf, name: str, slot: Slot | None) -> None:
         """Note an entry's new state, or with None that it is gone."""
-        key = shelf.path(name)
-        if earlier := self._slots.pop(key, None):
+        if earlier := self._slots.pop((*shelf, name), None):
             self._by_object.remove(earlier)
             self._by_until.discard(earlier)
             self._count(earlier, -1)
         if slot:
-            self._slots[key] = slot
+            self._slots[slot.kind, slot.shelf_namespace, slot.name] = slot
             self._by_object.add(slot)
             self._by_until.update([slot] if slot.until else [])
             self._count(slot, 1)

@@ -1,6 +1,8 @@
 """The index as DriftedObjects: one for each object that has drift, in that object's namespace."""
 
+import sys
 from collections.abc import Callable, Iterator
+from typing import TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -16,6 +18,7 @@ from webhook.model.resource import Resource
 from webhook.model.summary import Summary, summarise
 
 _TRIES = 8
+_T = TypeVar("_T", bound=Struct)
 
 
 class _Metadata(Struct):
@@ -50,7 +53,7 @@ class Index:
         self._app_of: dict[str, str] = {}
         self.mirror = Mirror(
             "driftedobjects", cluster, api_path(names.API_VERSION, "driftedobjects"),
-            lambda raw, _: msgspec.json.decode(raw, type=_Stored).spec, on_item=self._note,
+            lambda raw, _: _compact(msgspec.json.decode(raw, type=_Stored).spec), on_item=self._note,
         )  # fmt: skip
 
     def __iter__(self) -> Iterator[Summary]:
@@ -113,6 +116,17 @@ class Index:
             self._app_of[key] = summary.app
             self._by_app.setdefault(summary.app, {})[key] = summary
             self.on_app(summary.app)
+
+
+def _compact(summary: Summary) -> Summary:
+    """Return the summary with one copy of each text that many summaries have, which is two fifths of their size."""
+
+    def shared(value: _T, *fields: str) -> _T:
+        return replace(value, **{name: sys.intern(getattr(value, name)) for name in fields})
+
+    target = shared(summary.target, "api_version", "kind", "resource", "namespace")
+    changes = tuple(shared(change, "user", "held") for change in summary.changes)
+    return replace(shared(summary, "app", "namespace"), target=target, changes=changes)
 
 
 def _path(namespace: str, name: str) -> str:

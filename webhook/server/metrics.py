@@ -3,18 +3,20 @@
 import time
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from certs.tls import ServingContext
-from webhook.archive.copier import Copier
 from webhook.cluster.mirror import Mirror
 from webhook.history.writer import History
 from webhook.model.summary import Summary
 from webhook.model.times import seconds_at
+
+if TYPE_CHECKING:
+    from webhook.archive.copier import Copier
 
 _ERRORS = (
     "bad_review",
@@ -65,7 +67,7 @@ class Metrics:
         for mirror in mirrors:
             ages.labels(mirror.name).set_function(partial(_age, mirror))
 
-    def follow_archive(self, copier: Copier) -> None:
+    def follow_archive(self, copier: "Copier") -> None:
         gauge = partial(Gauge, registry=self._registry)
         gauge("driftstamp_archive_backlog", "Entries that wait for the archive").set_function(lambda: copier.backlog)
         gauge("driftstamp_archive_stalled_seconds", "For how long none of them has been copied").set_function(

@@ -11,7 +11,6 @@ import uvloop
 from aiohttp import web
 
 from certs.tls import ServingContext
-from webhook.archive.copier import Copier
 from webhook.cluster.caches import Caches
 from webhook.cluster.certificates import Certificates
 from webhook.cluster.client import Cluster
@@ -59,6 +58,9 @@ async def _serve(settings: Settings, kubeconfig: str | None, host: str, port: in
         conditions = Conditions(hub, history.index, caches, policy, metrics.count_error)
         copier = None
         if settings.archive.url_file:
+            # Most servers have no archive, and are spared its driver.
+            from webhook.archive.copier import Copier
+
             copier = Copier(cluster, history.store, caches.facts, settings, metrics.count_error)
             metrics.follow_archive(copier)
         mirrors = [*caches.mirrors, *history.store.mirrors, history.index.mirror]

@@ -55,7 +55,7 @@ Most writers are controllers that no list names, so one test of all the lists co
     {{- $listed := ternary $controllers $named (eq $class "controllers") }}
     {{- range list "users" "groups" }}{{ $_ := set $listed . (concat (get $listed .) (get $patterns . | default list)) }}{{ end }}
     {{- $key := printf "%s-%s" $layer (has $class (list "argocd" "controllers") | ternary "machine" "manual") }}
-    {{- range ternary (list $key "ui") (list $key) (eq $class "ui") }}
+    {{- range get (dict "ui" (list $key "ui") "agents" (list "agents")) $class | default (list $key) }}
       {{- $_ := set $managers . (concat (get $managers . | default list) ($patterns.managers | default list)) }}
     {{- end }}
   {{- end }}

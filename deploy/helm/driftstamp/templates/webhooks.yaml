@@ -143,7 +143,11 @@ webhooks:
     matchConditions:
       - name: argo-cd-diff
         expression: |-
-          {{ include (ternary "driftstamp.argoDryRun" "driftstamp.diffMayHide" $surfacesByDefault) $ | indent 10 | trim }}
+          {{ include "driftstamp.argoDryRun" $ }}
+          {{- if not $surfacesByDefault }}
+          && object.metadata.?labels[?'driftstamp.dev/pending'].hasValue()
+          || {{ include "driftstamp.diffMayHide" $ | indent 10 | trim }}
+          {{- end }}
   {{- end }}
   {{- end }}
   # Signs an unlock with the authenticated user, so it must not be skipped.
