@@ -35,6 +35,21 @@ def test_where_audit_is_the_default_only_diffs_that_need_repair_make_calls(box, 
     assert (reviews(box) > before) == (label == "surface")
 
 
+@pytest.mark.parametrize("label", ["audit", "surface"])
+def test_a_diff_takes_one_dry_run_and_shows_the_same(box, new_app, label):
+    apps = [new_app("client-ssd", mode=mode).deploy(config_map("settings", a="1")) for mode in ("off", label)]
+    shown, requests = [], []
+    for app in apps:
+        app.commit(config_map("settings", a="2")).wait_for("OutOfSync")
+        shown.append(app.diff("settings")[1]["data"])
+        logged = [event["requestURI"] for event in map(json.loads, box.kubernetes.audit_log.read_bytes().splitlines())]
+        dry_runs = [uri for uri in logged if f"/{app.namespace}/configmaps/settings?dryRun" in uri]
+        # An apply is forced, and the migration between two of them is not.
+        requests.append({"apply" if "force=true" in uri else "migration" for uri in dry_runs})
+    assert (shown[0], shown[0]["a"]) == (shown[1], "2")
+    assert requests == [{"apply", "migration"}, {"apply"}]
+
+
 def test_surface_with_yes_writes_once_to_each_object_and_tells_what_its_plan_did(box, new_app, alice):
     app = new_app(mode="audit").deploy(*(config_map(f"c{number}") for number in range(5)), secret("keys"))
     for manifest in app.git.values():

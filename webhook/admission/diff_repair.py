@@ -12,7 +12,7 @@ from webhook.fields.paths import Path, fields, is_within, item_step, pointer, sp
 from webhook.fields.sets import NO_FIELDS, FieldSet
 from webhook.handover.patch import Patch, set_keys
 from webhook.model import names
-from webhook.model.resource import ANNOTATION_LIMIT, annotation_bytes
+from webhook.model.resource import ANNOTATION_LIMIT, Resource, annotation_bytes
 from webhook.model.text import clip
 
 _PENDING_PATH = names.ANNOTATIONS + fields(names.PENDING)
@@ -45,6 +45,19 @@ def repair(obj: TrackedObject) -> Patch:
     if owned != desired:
         patch.append({"op": "add", "path": f"/metadata/managedFields/{index}/fieldsV1", "value": owned.tree})
     return patch
+
+
+def spare_migration(new: Resource) -> Patch:
+    """Return the patch that makes this dry run Argo CD's only one for the object, and not the first of three.
+
+    Argo CD diffs with kubectl's code. If that finds last-applied owned by an update, it tries to migrate the owner's
+    fields and then applies again. In a dry run the migration is not stored, so the second apply answers as the first.
+    """
+    return [
+        {"op": "remove", "path": pointer(("metadata", "managedFields", index, "fieldsV1", *names.LAST_APPLIED_PATH))}
+        for index, entry in enumerate(new.managers)
+        if entry.operation == "Update" and entry.claims(names.LAST_APPLIED_PATH)
+    ]
 
 
 def _returning_defaults(obj: TrackedObject) -> list[Path]:

@@ -105,10 +105,10 @@ def _with_history(
 
 
 def _diff(write: Write, policy: Policy) -> Verdict:
-    is_diff = write.review.declared_manager == names.ARGO_MANAGER
-    is_wanted = policy.settings.argocd.repair_diff and write.mode != "audit"
-    patch = diff_repair.repair(write.obj) if is_diff and is_wanted else []
-    return Verdict("repaired" if patch else "allowed", patch)
+    if write.review.declared_manager != names.ARGO_MANAGER or not policy.settings.argocd.repair_diff:
+        return Verdict()
+    patch = [] if write.mode == "audit" else diff_repair.repair(write.obj)
+    return Verdict("repaired" if patch else "allowed", patch + diff_repair.spare_migration(write.obj.new))
 
 
 def _scale(review: Review, policy: Policy, facts: Facts, now: float) -> Verdict:

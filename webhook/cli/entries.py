@@ -80,9 +80,12 @@ async def stored_entries(session: Session, target: str | None = None) -> list[St
 
     async def listed(shelf: Shelf) -> AsyncIterator[msgspec.Raw]:
         for place in places if shelf.kind == ORIGINAL else places[:1]:
-            async for raw in (await session.cluster()).items(
-                shelf.path(), {"labelSelector": ",".join(selectors + place)}
-            ):
+            selector = ",".join(selectors + place)
+            # The API server's cache selects at once, where etcd would be read whole. It answers in a single page.
+            params = (
+                {"labelSelector": selector, "resourceVersion": "0"} if target or place else {"labelSelector": selector}
+            )
+            async for raw in (await session.cluster()).items(shelf.path(), params):
                 yield raw
 
     async def read(shelf: Shelf) -> list[Stored]:
