@@ -603,7 +603,7 @@ spec:
               memory: 512Mi
             requests:
               cpu: 100m
-              memory: 160Mi
+              memory: 192Mi
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

@@ -16,7 +16,7 @@ createNamespace: false
 
 replicas: 2
 resources:
-  requests: {cpu: 100m, memory: 160Mi}
+  requests: {cpu: 100m, memory: 192Mi}
   limits: {memory: 512Mi}
 priorityClassName: ""
 nodeSelector: {}
