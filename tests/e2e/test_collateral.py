@@ -1,6 +1,7 @@
 """Under auto-sync, an edit costs nothing but that edit."""
 
 import json
+import time
 
 import pytest
 
@@ -52,8 +53,12 @@ def test_ignored_fields_stay_while_the_edit_is_reverted(team_app, alice, operato
     app.deploy(deployment("web", replicas=1), secret("keys", password="cGxhY2Vob2xkZXI="))
     operator.patch(app.git["web"], {"spec": {"replicas": 7}}, subresource="/scale")
     operator.patch(app.git["keys"], {"data": {"password": "cmVhbA=="}})
-    assert [reasons(alice.patch(app.git[name], LABEL)) for name in ("web", "keys")] == [[None], ["ignored-secret"]]
-    assert not app.settle()
+    # One at a time: Argo CD 3.1's server-side diff, by itself, syncs an object that is written to while it compares.
+    for name, reason in (("keys", "ignored-secret"), ("web", None)):
+        time.sleep(0.5)
+        assert reasons(alice.patch(app.git[name], LABEL)) == [reason]
+        time.sleep(0.5)
+        assert not app.settle()
     assert (app["web"]["spec"]["replicas"], is_clean(app["web"]), "labels" in app["web"]["metadata"]) == (
         7,
         True,

@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 
 import pytest
 import yaml
@@ -113,19 +114,26 @@ def test_a_closed_pipe_is_neither_drift_nor_success(box, app):
     assert (done.returncode, done.stderr) == (141, b"")
 
 
-def test_one_interrupt_ends_a_question(box, app):
+@contextmanager
+def cleanup_at_its_question(box, app):
+    """The process, and the terminal to answer at."""
     ours, theirs = pty.openpty()
     environment = box.driftstamp.environment(box.kubernetes.admin)
     argv = [COMMAND, "cleanup", "-n", app.namespace]
     with subprocess.Popen(argv, stdin=theirs, stderr=subprocess.PIPE, env=environment) as process:
         try:
             assert b"Remove the stamps" in process.stderr.read1()
-            process.send_signal(signal.SIGINT)
-            assert process.wait(10) == -signal.SIGINT
+            yield process, ours
         finally:
             process.kill()
             os.close(ours)
             os.close(theirs)
+
+
+def test_one_interrupt_ends_a_question(box, app):
+    with cleanup_at_its_question(box, app) as (process, _):
+        process.send_signal(signal.SIGINT)
+        assert process.wait(10) == -signal.SIGINT
 
 
 def test_cleanup_copes_with_what_changes_while_it_asks(box, new_app, alice):
@@ -133,20 +141,11 @@ def test_cleanup_copes_with_what_changes_while_it_asks(box, new_app, alice):
     for manifest in app.git.values():
         assert not is_clean(alice.patch(manifest, {"data": {"extra": "1"}}))
     app.set_mode("off")
-    ours, theirs = pty.openpty()
-    environment = box.driftstamp.environment(box.kubernetes.admin)
-    argv = [COMMAND, "cleanup", "-n", app.namespace]
-    with subprocess.Popen(argv, stdin=theirs, stderr=subprocess.PIPE, env=environment) as process:
-        try:
-            assert b"Remove the stamps from 2" in process.stderr.read1()
-            app.sync()
-            alice.delete(app.git["deleted"])
-            os.write(ours, b"y\n")
-            assert process.wait(30) == 0, process.stderr.read()
-        finally:
-            process.kill()
-            os.close(ours)
-            os.close(theirs)
+    with cleanup_at_its_question(box, app) as (process, terminal):
+        app.sync()
+        alice.delete(app.git["deleted"])
+        os.write(terminal, b"y\n")
+        assert process.wait(30) == 0, process.stderr.read()
     assert is_clean(app["synced"])
 
 
