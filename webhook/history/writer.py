@@ -29,7 +29,7 @@ from webhook.model.entry import Entry, Target
 from webhook.model.record import encode, stored_record
 from webhook.model.review import COMMIT_SECONDS, Review
 from webhook.model.summary import Summary
-from webhook.model.times import seconds_at, timestamp
+from webhook.model.times import microsecond, seconds_at, timestamp
 
 log = structlog.get_logger()
 
@@ -147,7 +147,7 @@ class History:
         return job
 
     def _placed(self, entry: Entry | None, now: float) -> Entry | None:
-        return entry and replace(entry, cluster=self._settings.cluster_name, microsecond=int(now % 1 * 1e6))
+        return entry and replace(entry, cluster=self._settings.cluster_name, microsecond=microsecond(entry.time, now))
 
     def _await_entry(self, job: _Job, *, is_awaited: bool) -> None:
         """Keep an entry that is still to come from being recovered, which would take its name and say less."""

@@ -18,6 +18,11 @@ def seconds_at(stamp: str) -> float:
     return datetime.fromisoformat(stamp).timestamp()
 
 
+def microsecond(stamp: str, seconds: float) -> int:
+    """Return how far into a timestamp's second a moment is. A later moment counts as the end of that second."""
+    return min(max(int((seconds - seconds_at(stamp)) * 1e6), 0), 999_999)
+
+
 def duration(text: str) -> float:
     if not _DURATION.fullmatch(text):
         raise InputError(f"{text!r} is not a duration; write it like 90s, 30m, 1h30m or 7d")
